@@ -1,0 +1,1 @@
+"""Judge and learn HVAC controllers from the trend log that a building already has."""

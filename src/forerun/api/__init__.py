@@ -1,0 +1,1 @@
+"""The public functions: run a job, then write its files."""

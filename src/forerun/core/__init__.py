@@ -1,0 +1,1 @@
+"""Signals, expressions, the policy protocol, estimates, findings and errors."""

@@ -1,0 +1,40 @@
+"""A building's cost: an expression for one step, and how steps and days are summed up."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from forerun.core.expressions import Expression
+from forerun.core.signals import Array
+
+
+@dataclass(frozen=True)
+class Cost:
+    """By default, the mean over usable steps times the steps in a day.
+
+    With `within_day="max"`, a day's cost is its highest step. With a `quantile`, the figure is
+    that quantile of the days' costs instead of their mean.
+    """
+
+    expression: Expression
+    within_day: Literal["sum", "max"] = "sum"
+    quantile: float | None = None
+
+    def by_day(self, daily: Array, share: np.ndarray) -> Array:
+        """Each day's cost, with part days scaled up. `share` is the part of it that was scored."""
+        if self.within_day == "max":
+            return daily
+        return daily / np.maximum(share, 1e-9).reshape(-1, *[1] * (daily.ndim - 1))
+
+    def figure(self, daily: Array, share: np.ndarray, xp: Any = np) -> Array:
+        """The reported figure, from each day's sum or peak along the first axis."""
+        if self.within_day == "sum" and self.quantile is None:
+            return daily.sum(0) / share.sum()
+        days = self.by_day(daily, share)[whole_days(share)]
+        return days.mean(0) if self.quantile is None else xp.quantile(days, self.quantile, axis=0)
+
+
+def whole_days(share: np.ndarray) -> np.ndarray:
+    """The days complete enough to be compared: a morning alone has no true peak."""
+    return np.flatnonzero(share >= 0.75 * share.max())

@@ -1,0 +1,14 @@
+"""What a run noticed about its data or its answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A note informs, a warning calls for care, and a refusal explains a withheld figure."""
+
+    code: str
+    message: str
+    severity: Literal["note", "warning", "refusal"] = "note"
+    policy: str | None = None

@@ -1,0 +1,45 @@
+"""The named signals of a building, and the part that each one plays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+# A NumPy or JAX array. Code in core works on both, so that it loads without JAX.
+Array = Any
+
+# Derived from the time stamp: the local hour with its fraction, and 0 (Monday) to 6.
+CLOCK = ("hour", "weekday")
+
+
+class Read(NamedTuple):
+    """A signal `offset` steps from now. Negative offsets are in the past."""
+
+    signal: str
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Row t holds the states at t, and the actions, meters and disturbances from t to t+1."""
+
+    states: tuple[str, ...]
+    actions: Mapping[str, tuple[float, float]]  # name to (min, max)
+    meters: tuple[str, ...] = ()
+    disturbances: tuple[str, ...] = ()
+    schedules: tuple[str, ...] = ()
+    # What each action is, where the user said: "water", "valve", "power" or "setpoint".
+    kinds: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def simulated(self) -> tuple[str, ...]:
+        """The signals that a new controller changes."""
+        return (*self.states, *self.actions, *self.meters)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The signals that stay as logged, and that a policy may look ahead at."""
+        return (*self.disturbances, *self.schedules)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.simulated, *self.given)

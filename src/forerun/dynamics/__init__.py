@@ -1,0 +1,1 @@
+"""Model forms, fitting, validation and the one rollout."""

@@ -1,0 +1,1 @@
+"""Replay, ARX, fitted Q, importance sampling, intervals and verdicts."""

@@ -1,0 +1,1 @@
+"""Imitation, best responses and the constrained game."""

@@ -1,0 +1,1 @@
+"""Exports in; a regular, checked log or a set of transitions out."""

@@ -1,0 +1,1 @@
+"""Rules, networks, Python and ONNX adapters, saving and loading."""

@@ -1,0 +1,36 @@
+"""A policy that is one expression for each action."""
+
+from collections.abc import Mapping, Sequence
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+
+from forerun.core.expressions import Expression, Program, reads_of, run
+from forerun.core.signals import Array, Read
+
+
+class Rule(eqx.Module):
+    """The programs are static and their numbers are leaves, so settings compile once."""
+
+    programs: tuple[Program, ...] = eqx.field(static=True)
+    constants: tuple[Array, ...]
+
+    @classmethod
+    def of(cls, expressions: Sequence[Expression]) -> "Rule":
+        """From an expression for each action, in the study's order."""
+        programs = tuple(each.program for each in expressions)
+        return cls(programs, tuple(np.array(each.constants) for each in expressions))
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return reads_of(sum(self.programs, ()))
+
+    def start(self, lanes: tuple[int, ...]) -> None:
+        return None
+
+    def act(
+        self, memory: None, seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[None, list[Array]]:
+        pairs = zip(self.programs, self.constants, strict=True)
+        return None, [run(program, constants, seen, jnp) for program, constants in pairs]

@@ -1,0 +1,1 @@
+"""A result in, HTML or a terminal table out."""

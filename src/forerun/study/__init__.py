@@ -1,0 +1,1 @@
+"""The study file, the jobs that the commands run, and the result."""
