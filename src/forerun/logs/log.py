@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Log:
     def spans(self) -> list[tuple[int, int]]:
         """Each segment's rows, as (start, stop)."""
         edges = [0, *(np.flatnonzero(np.diff(self.segment)) + 1).tolist(), len(self)]
-        return list(zip(edges[:-1], edges[1:], strict=True))
+        return list(pairwise(edges))
 
     @cached_property
     def first(self) -> np.ndarray:
