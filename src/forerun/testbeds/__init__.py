@@ -1,0 +1,1 @@
+"""Simulated processes whose true costs are known. No estimator can see them."""

@@ -1,0 +1,108 @@
+"""Make a log in a testbed, and write it with a study that is ready to run."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from forerun.core.signals import Signals
+from forerun.logs.log import Log
+from forerun.testbeds.energyplus.model import STEPS_PER_DAY, STEPS_PER_HOUR
+from forerun.testbeds.scenario import Scenario
+from forerun.testbeds.simulation import random_stream, signals_of, simulate
+from forerun.testbeds.tunings import Tuning, far_candidates, mean, near_candidates
+from forerun.testbeds.weather import SOLAR
+
+SCENARIO_FILE = "testbed.json"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A log, with the costs and the candidates (an expression for each action) of its study."""
+
+    scenario: Scenario
+    log: Log
+    costs: Mapping[str, str]
+    candidates: Mapping[str, Mapping[str, str]]
+
+    def files(self) -> dict[str, str]:
+        """The text of each file, by name."""
+        table = pl.DataFrame({"timestamp": self.log.time.astype("datetime64[ms]")})
+        table = table.with_columns(
+            pl.Series(name, self.log.column(name)) for name in self.log.signals.names
+        )
+        return {
+            "log.csv": table.write_csv(datetime_format="%Y-%m-%d %H:%M:%S"),
+            "study.toml": self._study(),
+            SCENARIO_FILE: self.scenario.model_dump_json(indent=1) + "\n",
+        }
+
+    def _study(self) -> str:
+        signals = self.log.signals
+        ranges = [
+            f"{name} = {{ min = {low:g}, max = {high:g} }}"
+            for name, (low, high) in signals.actions.items()
+        ]
+        roles = {
+            role: getattr(signals, role)
+            for role in ("states", "meters", "disturbances", "schedules")
+        }
+        tables = {
+            "log": _entries({"path": "log.csv", "time": "timestamp"}),
+            "signals": _entries(roles) + f"actions = {{ {', '.join(ranges)} }}\n",
+            "costs": _entries(self.costs),
+            "limits": _entries({"comfort": "1.05 * baseline"}),
+            "learn": _entries({"minimise": "heat" if "heat" in self.costs else "energy"}),
+            **{f"policies.{name}.rule": _entries(rule) for name, rule in self.candidates.items()},
+        }
+        return "\n".join(f"[{name}]\n{entries}" for name, entries in tables.items())
+
+
+def make_case(scenario: Scenario, tuning: Tuning | None = None) -> Case:
+    """Log the scenario. The near candidates retune `tuning`, by default the usual logger."""
+    plant, signals = scenario.kind, signals_of(scenario)
+    if tuning and not scenario.rule:
+        scenario = scenario.changed(rule=tuning.rule(plant, signals))
+    tuning = tuning or Tuning.usual(scenario)
+    candidates = near_candidates(tuning) | far_candidates(tuning, scenario)
+    log = as_logged(simulate(scenario), scenario)
+    rules = {name: candidate.rule(plant, signals) for name, candidate in candidates.items()}
+    return Case(scenario, log, usual_costs(scenario, log.signals), rules)
+
+
+def as_logged(log: Log, scenario: Scenario) -> Log:
+    """Take out the columns and the stretches of time that the scenario's log lacks."""
+    quality = scenario.quality
+    signals = replace(
+        log.signals,
+        meters=log.signals.meters if quality.meter else (),
+        disturbances=tuple(d for d in log.signals.disturbances if quality.solar or d not in SOLAR),
+    )
+    keep, rng = np.ones(len(log), bool), random_stream(scenario, "gaps")
+    for _ in range(quality.gaps):
+        length = round(STEPS_PER_HOUR * 3 * 16 ** rng.random())
+        start = rng.integers(len(log))
+        keep[start : start + length] = False
+    keep[: STEPS_PER_DAY // 2] = keep[-STEPS_PER_DAY // 2 :] = True
+    columns = {name: log.columns[name] for name in signals.names}
+    return replace(log, signals=signals, columns=columns).select(keep)
+
+
+def usual_costs(scenario: Scenario, signals: Signals) -> dict[str, str]:
+    """The energy proxy and the comfort cost of Chen et al. (2020), and the meter in kWh."""
+    plant, costs = scenario.kind, {}
+    if not plant.by_setpoint:
+        action = mean(list(signals.actions))
+        above_idle = f"{action} - {plant.idle:g}" if plant.idle else action
+        costs["energy"] = above_idle if plant.full > plant.idle else f"{plant.idle:g} - {action}"
+    if signals.meters:
+        costs["heat"] = f"{plant.meter} / {STEPS_PER_HOUR}"
+    errors = [f"(ahead({state}, 1) - ahead(setpoint, 1)) ** 2" for state in signals.states]
+    return costs | {"comfort": f"where(ahead(occupied, 1) > 0, 3, 0.1) * {mean(errors)}"}
+
+
+def _entries(values: Mapping[str, object]) -> str:
+    """These strings and lists of strings are spelt alike in JSON and in TOML."""
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items() if value)

@@ -1,0 +1,1 @@
+"""Building models for EnergyPlus, and the engine that steps them."""

@@ -1,0 +1,130 @@
+"""Everything that determines a testbed run. It is stored beside a log as testbed.json."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from forerun.core.errors import InputError, suggest
+from forerun.testbeds.energyplus.building import Building
+from forerun.testbeds.plants import PLANTS, Plant
+
+Logic = Literal["p", "pi", "on-off", "reset", "schedule"]
+YEAR = 2018  # it starts on a Monday, and neither of its neighbours has a leap day
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Quality(_Settings):
+    """What keeps a log from being a perfect record."""
+
+    noise: float = Field(0.05, ge=0, le=2, description="sensor noise's standard deviation, K")
+    resolution: float = Field(0.1, ge=0.001, le=2, description="the sensor's rounding, K")
+    meter_noise: float = Field(0, ge=0, le=0.2, description="the meter's relative noise")
+    unlogged: float = Field(1, ge=0, le=5, description="factor on gains that no column explains")
+    solar: bool = Field(True, description="whether sunshine is logged")
+    meter: bool = Field(True, description="whether the meter is logged")
+    gaps: int = Field(0, ge=0, le=100, description="outages of three hours to two days")
+
+
+class Dither(_Settings):
+    """Add ±`size` to each action in the log's last `days`, with a new sign every `hold_hours`."""
+
+    size: float = Field(gt=0)
+    hold_hours: float = Field(2, ge=0.25, le=8760)
+    days: int | None = Field(None, ge=1, description="all of the log if not given")
+
+
+class Scenario(_Settings):
+    format: Literal[1] = 1
+    plant: str = "radiant"
+    building: Building = Building()
+    weather: str = Field("chicago", description="a city, or the path of an EPW file")
+    start: str | None = Field(None, description="MM-DD; 01-01 for heating and 06-01 for cooling")
+    days: int = Field(90, ge=2, le=360)
+    zoning: Literal["mean", "zones", "separate"] = Field(
+        "mean", description="one mean temperature; one for each zone; an action for each zone too"
+    )
+    logger: Logic | None = Field(None, description="p, or schedule where the action is a setpoint")
+    rule: dict[str, str] | None = Field(None, description="a logging controller of your own")
+    setpoints: tuple[float, float] | None = Field(None, description="occupied and unoccupied, °C")
+    quality: Quality = Quality()
+    dither: Dither | None = None
+    seed: int = Field(0, ge=0)
+
+    @field_validator("plant")
+    @classmethod
+    def _known_plant(cls, name: str) -> str:
+        if name not in PLANTS:
+            raise ValueError(f"there is no plant {name!r}. {suggest(name, PLANTS)}")
+        return name
+
+    @field_validator("start")
+    @classmethod
+    def _real_date(cls, start: str | None) -> str | None:
+        try:
+            date.fromisoformat(f"{YEAR}-{start or '01-01'}")
+        except ValueError:
+            raise ValueError(f"write the month and the day, as in 02-15, not {start!r}") from None
+        return start
+
+    @model_validator(mode="after")
+    def _fits_the_plant(self) -> Self:
+        kind = self.kind
+        if self.logger and kind.by_setpoint != (self.logger == "schedule"):
+            fitting = "schedule" if kind.by_setpoint else "p, pi, on-off or reset"
+            raise ValueError(f"the action {kind.action} needs the logger {fitting}")
+        if self.zoning == "separate" and kind.action == "supply_temp":
+            raise ValueError("all zones share one supply temperature, so choose the zoning 'zones'")
+        if kind.by_setpoint and not self.quality.meter:
+            raise ValueError("a setpoint says nothing about energy, so this plant needs its meter")
+        return self
+
+    @property
+    def kind(self) -> Plant:
+        return PLANTS[self.plant]
+
+    @property
+    def first_day(self) -> date:
+        return date.fromisoformat(
+            f"{YEAR}-{self.start or ('06-01' if self.kind.cooling else '01-01')}"
+        )
+
+    @property
+    def wanted(self) -> tuple[float, float]:
+        """The comfort setpoint when the building is occupied, and when it is not."""
+        return self.setpoints or ((24.0, 27.0) if self.kind.cooling else (21.5, 18.0))
+
+    def changed(self, place: str = "testbed", **changes: Any) -> "Scenario":
+        """A checked copy. A change to `building` or `quality` keeps their other fields."""
+        fields = self.model_dump()
+        for name, value in changes.items():
+            merge = isinstance(value, dict) and name in ("building", "quality")
+            fields[name] = fields[name] | value if merge else value
+        try:
+            return Scenario(**fields)
+        except ValidationError as error:
+            raise _refusal(place, error) from None
+
+    @classmethod
+    def read(cls, path: Path) -> "Scenario":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise InputError(
+                f"{path}: {error.strerror}. `forerun testbed log` writes this file, which says "
+                "what building to simulate."
+            ) from None
+        except ValidationError as error:
+            raise _refusal(str(path), error) from None
+
+
+def _refusal(place: str, error: ValidationError) -> InputError:
+    faults = [
+        (place, ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+        for fault in error.errors()
+    ]
+    return InputError("\n".join(": ".join(filter(None, fault)) for fault in faults))
