@@ -1,46 +1,21 @@
-"""What every table of a study file shares: strict keys, and errors that name the place."""
+"""Reading a study file into its tables, with errors that name the place."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError
 
-from forerun.core.errors import InputError, suggest
+from forerun.core.errors import InputError
+from forerun.core.strict import Many, Strict, Text
+
+__all__ = ["Many", "Strict", "Text", "read_toml", "validated"]
 
 MAX_STUDY_BYTES = 5_000_000
 MAX_ERRORS_SHOWN = 5
 
-T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _text(value: Any) -> Any:
-    plain = isinstance(value, int | float | Path) and not isinstance(value, bool)
-    return str(value) if plain else value
-
-
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]  # a list, or its only item
-Text = Annotated[str, BeforeValidator(_text)]  # an expression or a path; a number will do
-
-
-class Strict(BaseModel):
-    """A table that refuses a key it does not know, since a misspelt setting would do nothing."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, Mapping) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
-        return data
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,0 +1,104 @@
+"""From a study file to a study that is ready to run."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from forerun.core.errors import InputError
+from forerun.core.expressions import Expression
+from forerun.core.signals import CLOCK
+from forerun.study.building import BuildingStudy, Learning
+from forerun.study.costs import Context, build_costs
+from forerun.study.policies import PolicySpec, as_spec, build_policy
+from forerun.study.spec import BuildingSpec, Source, StudyFile, read_spec
+
+if TYPE_CHECKING:
+    from forerun.logs.read import Reading
+    from forerun.study.process import ProcessStudy
+
+
+def load_study(
+    source: Source, log: Any = None, policies: Mapping[str, Any] | None = None
+) -> "BuildingStudy | ProcessStudy":
+    """`log` is a frame or a path to read in place of the study's own. `policies` replace its own.
+
+    A study that could not be evaluated, for want of a state, an action or a cost, is refused.
+    """
+    file = StudyFile.open(source)
+    if file.is_process:
+        from forerun.study.process import load_process
+
+        return load_process(dict(file.data), file.name, file.folder, log, policies)
+    spec = read_spec(file)
+    if lack := lacking(spec):
+        raise InputError(f"{file.name}: {lack}")
+    if policies is not None:
+        signals = spec.signals.resolved
+        given = {
+            name: as_spec(each, signals, f"policies.{name}") for name, each in policies.items()
+        }
+        spec = spec.model_copy(update={"policies": given})
+    return assemble(file, spec, read(file, spec, log))
+
+
+def lacking(spec: BuildingSpec) -> str | None:
+    """What a study must add before a controller can be judged on it."""
+    if not spec.signals.states:
+        return '[signals] names no state. Add the zone\'s temperature: states = ["zone_temp"].'
+    if not spec.signals.actions:
+        return (
+            "[signals] names no action. Add what a controller sets: "
+            "actions = { supply_temp = { min = 20, max = 65 } }."
+        )
+    if not spec.costs:
+        return '[costs] is empty. Add one, such as energy = { kind = "kwh", power = "heat_kw" }.'
+    return None
+
+
+def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
+    """The study's log."""
+    from forerun.logs.read import read_log
+
+    signals = spec.signals.resolved
+    costs, _ = build_costs(spec.costs, {}, Context(signals, None, {}), file.name)
+    expressions = [cost.expression for cost in costs.values()]
+    for name, policy in spec.policies.items():
+        expressions += _expressions(policy, spec, f"{file.name}: policies.{name}")
+    return read_log(
+        spec.log, spec.points, signals, file.folder, file.name, log, _reads_clock(expressions)
+    )
+
+
+def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> BuildingStudy:
+    log = reading.log
+    context = Context(log.signals, log.step, reading.units)
+    costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
+    policies, rules = {}, {}
+    inputs = [*filter(None, [file.path]), *reading.inputs]
+    for name, policy in spec.policies.items():
+        place = f"{file.name}: policies.{name}"
+        policies[name] = build_policy(policy, place, log, file.folder)
+        if policy.kind == "rule":
+            rules[name] = policy.expressions(log.signals, place, log.step)
+        inputs += policy.files(file.folder)
+    return BuildingStudy(
+        title=spec.title or file.title,
+        log=log,
+        costs=costs,
+        limits=limits,
+        policies=policies,
+        rules=rules,
+        minimise=spec.learn.minimise,
+        findings=reading.findings,
+        inputs=tuple(dict.fromkeys(inputs)),
+        learn=Learning(**spec.learn.model_dump(exclude={"minimise"})),
+    )
+
+
+def _expressions(policy: PolicySpec, spec: BuildingSpec, place: str) -> list[Expression]:
+    signals = spec.signals.resolved
+    features = policy.features(signals, place).values()
+    return [*policy.expressions(signals, place), *(each for group in features for each in group)]
+
+
+def _reads_clock(expressions: Iterable[Expression]) -> bool:
+    return any(read.signal in CLOCK for each in expressions for read in each.reads)

@@ -1,0 +1,171 @@
+"""The study file of a building, checked as far as it can be without its log or JAX."""
+
+import keyword
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from forerun.core.errors import InputError, suggest
+from forerun.core.signals import CLOCK, Signals
+from forerun.core.strict import Many, Strict
+from forerun.logs.formulas import ingredients
+from forerun.logs.limits import MAX_SIGNALS
+from forerun.logs.settings import LogSettings, Point
+from forerun.study.costs import Context, CostSpec, LimitSpec, build_costs
+from forerun.study.policies import PolicySpec
+from forerun.study.spec_base import read_toml, validated
+
+Source = Path | str | Mapping[str, Any]
+
+
+class Action(Strict):
+    min: float
+    max: float
+    kind: Literal["water", "valve", "power", "setpoint"] | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min >= self.max:
+            raise ValueError("min must be below max.")
+        return self
+
+
+class SignalsSpec(Strict):
+    states: Many[str] = ()
+    actions: dict[str, Action] = Field(default_factory=dict)
+    meters: Many[str] = ()
+    disturbances: Many[str] = ()
+    schedules: Many[str] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _actions_have_bounds(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and isinstance(data.get("actions"), list | str):
+            raise ValueError("write actions = { supply_temp = { min = 20, max = 65 } }.")
+        return data
+
+    @model_validator(mode="after")
+    def _usable_names(self) -> Self:
+        names = Counter(self.resolved.names)
+        if not 0 < len(names) <= MAX_SIGNALS:
+            raise ValueError(f"name from 1 to {MAX_SIGNALS:,} signals, not {len(names):,}.")
+        for name, count in names.items():
+            if count > 1:
+                raise ValueError(f"{name!r} is listed twice. Give each signal one part to play.")
+            _check_name(name)
+        return self
+
+    @cached_property
+    def resolved(self) -> Signals:
+        bounds = {name: (action.min, action.max) for name, action in self.actions.items()}
+        kinds = {name: str(action.kind) for name, action in self.actions.items() if action.kind}
+        return Signals(self.states, bounds, self.meters, self.disturbances, self.schedules, kinds)
+
+
+class LearnSpec(Strict):
+    minimise: str | None = None
+    tune: str | None = None
+    rate_limit: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    fallback: dict[str, float] = Field(default_factory=dict)
+    best_response: Literal["gradient", "fqi"] = "gradient"
+
+
+class BuildingSpec(Strict):
+    format: Literal[1] = 1
+    title: str | None = None
+    log: LogSettings = LogSettings()
+    points: dict[str, Point] = Field(default_factory=dict)
+    signals: SignalsSpec
+    costs: dict[str, CostSpec] = Field(default_factory=dict)
+    limits: dict[str, LimitSpec] = Field(default_factory=dict)
+    learn: LearnSpec = LearnSpec()
+    policies: dict[str, PolicySpec] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A study's tables before they are checked, and where they came from."""
+
+    data: Mapping[str, Any]
+    path: Path | None
+
+    @classmethod
+    def open(cls, source: Source) -> Self:
+        """From a file, a folder that holds study.toml, or the same tables as a dict."""
+        if isinstance(source, Mapping):
+            return cls(source, None)
+        path = Path(source).expanduser()
+        path = path / "study.toml" if path.is_dir() else path
+        return cls(read_toml(path), path)
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "study")
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    @property
+    def title(self) -> str:
+        if self.path is None:
+            return "study"
+        return self.path.resolve().parent.name if self.path.stem == "study" else self.path.stem
+
+    @property
+    def is_process(self) -> bool:
+        return "transitions" in self.data
+
+
+def read_spec(source: Source | StudyFile) -> BuildingSpec:
+    """A building's study, with every name and expression checked."""
+    file = source if isinstance(source, StudyFile) else StudyFile.open(source)
+    spec = validated(BuildingSpec, file.data, file.name)
+    signals = spec.signals.resolved
+    for name in spec.points:
+        try:
+            _check_name(name)
+        except ValueError as error:
+            raise InputError(f"{file.name}: [points] {error}") from None
+        ingredients(name, spec.points, file.name)
+    costs, _ = build_costs(spec.costs, spec.limits, Context(signals, None, {}), file.name)
+    for name, policy in spec.policies.items():
+        policy.check(signals, f"{file.name}: policies.{name}", file.folder)
+    _check_learn(spec, list(costs), f"{file.name}: [learn]")
+    return spec
+
+
+def _check_name(name: str) -> None:
+    if name in (*CLOCK, "step_hours"):
+        raise ValueError(f'{name!r} is built in. Rename it under [points]: my_{name} = "{name}".')
+    plain = unicodedata.normalize("NFKC", name) == name  # Python's parser would respell it
+    if not name.isidentifier() or keyword.iskeyword(name) or not plain:
+        raise ValueError(
+            f"{name!r} cannot stand in an expression. Use a name of letters, digits and _, and "
+            f"say what it means under [points]: short_name = {name!r}."
+        )
+
+
+def _check_learn(spec: BuildingSpec, costs: list[str], place: str) -> None:
+    learn, actions = spec.learn, spec.signals.actions
+    if learn.minimise is not None and learn.minimise not in costs:
+        hint = suggest(learn.minimise, costs)
+        raise InputError(f"{place} minimise: {learn.minimise!r} is not a cost. {hint}")
+    rules = [name for name, policy in spec.policies.items() if policy.kind == "rule"]
+    if learn.tune is not None and learn.tune not in rules:
+        raise InputError(
+            f"{place} tune: {learn.tune!r} is not a rule. {suggest(learn.tune, rules)}"
+        )
+    for name in (*learn.rate_limit, *learn.fallback):
+        if name not in actions:
+            raise InputError(f"{place}: {name!r} is not an action. {suggest(name, actions)}")
+    for name, value in learn.fallback.items():
+        low, high = actions[name].min, actions[name].max
+        if not low <= value <= high:
+            raise InputError(f"{place} fallback.{name}: give a value from {low:g} to {high:g}.")
