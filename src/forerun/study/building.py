@@ -1,7 +1,7 @@
 """A study of a building with its log read and its expressions parsed: what the jobs work on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from forerun.core.costs import Cost
@@ -10,6 +10,16 @@ from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.logs.log import Log
+
+
+@dataclass(frozen=True)
+class Learning:
+    """The options in `[learn]`."""
+
+    tune: str | None = None  # a rule whose free constants are tuned, in place of a network
+    rate_limit: Mapping[str, float] = field(default_factory=dict)  # an action's most in a step
+    fallback: Mapping[str, float] = field(default_factory=dict)
+    best_response: str = "gradient"
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class BuildingStudy:
     minimise: str | None = None
     findings: tuple[Finding, ...] = ()  # from reading the log
     inputs: tuple[Path, ...] = ()  # every file that was read
+    learn: Learning = field(default_factory=Learning)
 
     def limits_for(self, baseline: Mapping[str, float]) -> dict[str, float]:
         return {

@@ -1,0 +1,56 @@
+"""A policy held to its bounds and to a rate limit."""
+
+from collections.abc import Mapping, Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from forerun.core.policy import Policy
+from forerun.core.signals import Array, Read, Signals
+
+
+class Guarded(eqx.Module):
+    """Wraps a policy that has no memory of its own.
+
+    With a rate limit, the memory is the last actions and then a 1, or all zeros at the start.
+    """
+
+    inner: Policy
+    low: Array
+    high: Array
+    rate: Array | None  # the most that each action may move in a step
+    order: tuple[int, ...] = eqx.field(static=True)  # the inner policy's action for each output
+
+    @classmethod
+    def of(cls, inner: Policy, signals: Signals, rate_limit: Mapping[str, float]) -> "Guarded":
+        low, high = np.array(list(signals.actions.values()), float).T
+        rate = [rate_limit.get(name, b - a) for name, (a, b) in signals.actions.items()]
+        order = tuple(range(len(low)))
+        return cls(inner, low, high, np.array(rate, float) if rate_limit else None, order)
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return self.inner.reads
+
+    def start(self, lanes: tuple[int, ...]) -> Array | None:
+        return None if self.rate is None else jnp.zeros((len(self.order) + 1, *lanes))
+
+    def act(
+        self, memory: Array | None, seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[Array | None, Sequence[Array]]:
+        memory, actions = self.hold(memory, self.inner.act(None, seen, fresh)[1])
+        return memory, [actions[i] for i in self.order]
+
+    def hold(self, memory: Array | None, wanted: Sequence[Array]) -> tuple[Array | None, list]:
+        """The nearest allowed actions to those wanted."""
+        low, high, rate = jax.lax.stop_gradient((self.low, self.high, self.rate))
+        actions = [jnp.clip(value, low[i], high[i]) for i, value in enumerate(wanted)]
+        if memory is None:
+            return None, actions
+        actions = [
+            jnp.where(memory[-1] > 0, jnp.clip(value, last - rate[i], last + rate[i]), value)
+            for i, (value, last) in enumerate(zip(actions, memory[:-1], strict=True))
+        ]
+        return jnp.stack([*actions, jnp.ones_like(memory[-1])]), actions

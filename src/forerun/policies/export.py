@@ -1,0 +1,44 @@
+"""A controller as an ONNX file, translated from the JAX program that `step` itself runs."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+
+from forerun.core.errors import missing_extra
+from forerun.core.signals import Array
+from forerun.policies.network import single
+
+if TYPE_CHECKING:
+    from forerun.policies.controller import Controller
+
+
+def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
+    """`inputs` (1, n) to `actions` (1, m). A rate limit adds `memory` and `next_memory`."""
+    try:
+        from forerun.policies.export_graph import translate
+    except ImportError:
+        raise missing_extra("Exporting to ONNX", "onnx") from None
+    policy, fallback = controller.policy, single(list(controller.fallback.values()))
+
+    def step(inputs: Array, memory: Array | None = None) -> list[Array]:
+        before = None if memory is None else memory[0]
+        after, actions, _ = advance(policy, fallback, before, inputs[0])
+        return [actions[None]] if after is None else [actions[None], after[None]]
+
+    examples = {"inputs": np.zeros((1, len(policy.reads)), np.float32)}
+    if (memory := policy.start(())) is not None:
+        examples["memory"] = single(memory)[None]
+    outputs = ["actions", "next_memory"][: len(examples)]
+    model = translate(jax.make_jaxpr(step)(*examples.values()), list(examples), outputs)
+    about = {
+        "inputs": controller.inputs,
+        "actions": list(controller.bounds),
+        "fallback": controller.fallback,
+        "step_seconds": controller.step_seconds,
+    }
+    for key, value in about.items():
+        model.metadata_props.add(key=key, value=json.dumps(value))
+    return model.SerializeToString()

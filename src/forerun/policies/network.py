@@ -1,0 +1,59 @@
+"""What the networks share: scaled inputs, and layers whose lanes sit on the last axes."""
+
+from collections.abc import Mapping, Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from forerun.core.signals import Array, Read
+from forerun.logs.log import Log
+
+
+class Scale(eqx.Module):
+    """The centre and spread of some signals in the log. Gradients leave them alone."""
+
+    centre: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, log: Log, names: Sequence[str]) -> "Scale":
+        values = log.matrix(tuple(names))
+        spread = values.std(0)
+        return cls(single(values.mean(0)), single(np.where(spread > 1e-6, spread, 1.0)))
+
+    def to_unit(self, values: Array) -> Array:
+        return (values - fixed(self.centre, values)) / fixed(self.spread, values)
+
+    def from_unit(self, values: Array) -> Array:
+        return values * fixed(self.spread, values) + fixed(self.centre, values)
+
+
+def single(values: Array) -> np.ndarray:
+    return np.asarray(values, np.float32)
+
+
+def along(vector: Array, like: Array) -> Array:
+    """A vector shaped to broadcast along the first axis of `like`."""
+    return jnp.reshape(vector, (-1, *[1] * (like.ndim - 1)))
+
+
+def fixed(vector: Array, like: Array) -> Array:
+    return along(jax.lax.stop_gradient(vector), like)
+
+
+def dense(weights: Array, values: Array) -> Array:
+    """(outputs, inputs) times (inputs, *lanes)."""
+    if values.shape[0] <= 2:  # cheaper inside a fused loop than as a matrix product
+        return sum(along(weights[:, i], values) * values[i] for i in range(values.shape[0]))
+    return jnp.tensordot(weights, values, 1)
+
+
+def gather(seen: Mapping[Read, Array], reads: Sequence[Read]) -> Array:
+    """Some reads as (reads, *lanes). An axis that none of them varies along keeps length 1."""
+    rank = max(map(jnp.ndim, seen.values()))
+    if not reads:
+        return jnp.zeros((0, *[1] * rank), jnp.float32)
+    shape = jnp.broadcast_shapes((1,) * rank, *(jnp.shape(seen[read]) for read in reads))
+    return jnp.stack([jnp.broadcast_to(seen[read], shape) for read in reads])

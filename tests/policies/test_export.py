@@ -1,0 +1,50 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from controller_cases import drive, rule_of, two_zone_log
+
+from forerun.core.parser import parse
+from forerun.core.signals import CLOCK
+from forerun.policies.controller import Controller
+from forerun.policies.network_lstm import Lstm
+
+LOG = two_zone_log()
+POLICIES = {
+    "lstm": Lstm.untrained(LOG, np.random.default_rng(0)),
+    "constant": rule_of("30", "40"),
+    "every operation": rule_of(
+        "where(north < 20 and not south >= 19 or hour == 3, 30, 40) + outdoor % 3 - outdoor // 2"
+        " + (weekday != 6) + (north <= south) + (outdoor > 0) + round(outdoor) + floor(outdoor)",
+        "clip(abs(outdoor) ** 1.5, 1, 9) + sqrt(north) + exp(-north / 9) + log(south)"
+        " + outdoor ** 2 + tanh(outdoor)"
+        " + min(north, south) + max(before(north, 2), ahead(setpoint, 3))",
+    ),
+}
+
+
+@pytest.mark.parametrize("rate_limit", [{}, {"valve": 0.4}])
+@pytest.mark.parametrize("name", POLICIES)
+def test_onnx_gives_the_outputs_of_step(name, rate_limit, tmp_path):
+    columns = {
+        **LOG.columns,
+        "south": np.where(np.arange(len(LOG)) == 50, np.nan, LOG.columns["south"]),
+    }
+    log = type(LOG)(LOG.signals, LOG.step, LOG.time, LOG.segment, columns)
+    controller = Controller.of(POLICIES[name], LOG, rate_limit)
+    controller.to_onnx(path := tmp_path / "controller.onnx")
+    onnx.checker.check_model(path, full_check=True)
+
+    session = onnxruntime.InferenceSession(path)
+    texts = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
+    reads = [parse(text, "test", (*log.signals.names, *CLOCK)).reads[0] for text in texts]
+    inputs = np.array([log.read(read) for read in reads], np.float32).reshape(-1, len(log)).T
+    memory, outputs = [np.zeros((1, 3), np.float32)] * bool(rate_limit), []
+    last = 51 if name == "feedback" else 120  # `step` looks back past a bad reading
+    for row in range(last):
+        feed = dict(zip(("inputs", "memory"), (inputs[row][None], *memory), strict=False))
+        actions, *memory = session.run(None, feed)
+        outputs.append(actions[0])
+    assert np.array(outputs) == pytest.approx(drive(controller, log, range(last)), abs=1e-4)
