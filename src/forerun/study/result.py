@@ -44,6 +44,7 @@ class PolicyResult(BaseModel):
     effective_sample_size: float | None = None
     experiments: list[Experiment] = []
     compiled: bool | None = None  # False where the policy ran as plain Python
+    rule: list[str] = []  # one `action = expression` for each action, where the policy is a rule
 
 
 class Period(BaseModel):
@@ -57,6 +58,7 @@ class Provenance(BaseModel):
     version: str
     seed: int
     inputs: dict[str, str] = {}  # file name to SHA-256
+    options: dict[str, str] = {}
 
 
 class Learned(BaseModel):
@@ -76,6 +78,7 @@ class Result(BaseModel):
     baseline: dict[str, float]
     limits: dict[str, float] = {}
     ranked_by: str | None = None
+    definitions: dict[str, str] = {}  # each cost's expression
     policies: dict[str, PolicyResult]
     findings: list[Finding] = []
     learned: Learned | None = None
