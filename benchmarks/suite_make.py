@@ -1,6 +1,6 @@
 """Generate the suite's cases in EnergyPlus: python benchmarks/suite_make.py FOLDER [PART...]
 
-Each case is a folder with log.csv, study.toml, testbed.json and truth.json. Finished cases are kept.
+A case is a folder with log.csv, study.toml, testbed.json and truth.json. Finished ones are kept.
 """
 
 import argparse
@@ -22,7 +22,7 @@ def make(recipe: Recipe, folder: Path) -> None:
     case = make_case(recipe.scenario, recipe.tuning)
     log = case.log
     if recipe.blind:
-        # A retune that leaves the rule as it was, such as a longer lead on a constant, asks nothing.
+        # A retune that leaves the rule as it was, such as a lead on a constant, asks nothing.
         changed = {
             name: rule for name, rule in case.candidates.items() if rule != case.scenario.rule
         }

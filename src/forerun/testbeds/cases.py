@@ -63,10 +63,12 @@ class Case:
 def make_case(scenario: Scenario, tuning: Tuning | None = None) -> Case:
     """Log the scenario. The near candidates retune `tuning`, by default the usual logger."""
     plant, signals = scenario.kind, signals_of(scenario)
-    if tuning and not scenario.rule:
+    if tuning:
         scenario = scenario.changed(rule=tuning.rule(plant, signals))
-    tuning = tuning or Tuning.usual(scenario)
-    candidates = near_candidates(tuning) | far_candidates(tuning, scenario)
+    logger = tuning or Tuning.usual(scenario)
+    # A rule of the user's own has no tuning to vary.
+    candidates = near_candidates(logger) if tuning or not scenario.rule else {}
+    candidates |= far_candidates(logger, scenario)
     log = as_logged(simulate(scenario), scenario)
     rules = {name: candidate.rule(plant, signals) for name, candidate in candidates.items()}
     return Case(scenario, log, usual_costs(scenario, log.signals), rules)

@@ -1,15 +1,15 @@
-"""What can drive a testbed: rules, any policy, a fixed sequence, and a logger with dither."""
+"""What can drive a testbed: rules, a fixed sequence, and a logger with dither."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from forerun.core import expressions
 from forerun.core.errors import InputError
-from forerun.core.expressions import Expression
+from forerun.core.expressions import Program, reads_of, run
 from forerun.core.parser import parse
-from forerun.core.policy import Policy, check_reads
+from forerun.core.policy import check_reads
 from forerun.core.signals import CLOCK, Read
 from forerun.logs.log import Log
 from forerun.testbeds.scenario import Dither
@@ -35,12 +35,19 @@ class Reader:
         }
 
 
-def from_expressions(rule: Sequence[Expression]) -> Controller:
-    reader = Reader({read for expression in rule for read in expression.reads})
+def clipped(name: str, action: float, bounds: tuple[float, float], log: Log, row: int) -> float:
+    if not math.isfinite(action):
+        raise InputError(f"the controller set {name} to {action} at {log.time[row]}.")
+    return min(max(float(action), bounds[0]), bounds[1])
+
+
+def from_programs(programs: Sequence[Program], constants: Sequence[Sequence[float]]) -> Controller:
+    """A rule, run by NumPy: one step at a time, that is several times faster than JAX."""
+    reader = Reader(reads_of(sum(programs, ())))
 
     def act(log: Log, row: int) -> list[float]:
         seen = reader(log, row)
-        return [expressions.run(each.program, each.constants, seen, np) for each in rule]
+        return [run(*each, seen, np) for each in zip(programs, constants, strict=True)]
 
     return act
 
@@ -54,13 +61,21 @@ def from_rule(rule: Mapping[str, str], log: Log, place: str) -> Controller:
         parse(rule[name], place, (*signals.names, *CLOCK), log.step) for name in signals.actions
     ]
     check_reads((read for each in parsed for read in each.reads), signals, place)
-    return from_expressions(parsed)
+    return from_programs([each.program for each in parsed], [each.constants for each in parsed])
 
 
 def from_sequence(actions: np.ndarray) -> Controller:
     """Open loop: one row of `actions` for each step."""
-    rows = iter(actions.tolist())
-    return lambda log, row: next(rows)
+    rows = np.reshape(actions, (len(actions), -1)).tolist()
+    remaining = iter(rows)
+
+    def act(log: Log, row: int) -> list[float]:
+        values = next(remaining, None)
+        if values is None:
+            raise InputError(f"The {len(rows)} actions run out at {log.time[row]}. Give more.")
+        return values
+
+    return act
 
 
 def dithered(logger: Controller, log: Log, dither: Dither, rng: np.random.Generator) -> Controller:
@@ -75,7 +90,7 @@ def dithered(logger: Controller, log: Log, dither: Dither, rng: np.random.Genera
 
     def act(_: Log, row: int) -> list[float]:
         for (name, bounds), value in zip(actions.items(), logger(view, row), strict=True):
-            own[name][row] = np.clip(value, *bounds)
+            own[name][row] = clipped(name, value, bounds, log, row)
         return [own[name][row] + offset for name, offset in zip(actions, offsets[row], strict=True)]
 
     return act

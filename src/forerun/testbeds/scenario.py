@@ -1,12 +1,15 @@
 """Everything that determines a testbed run. It is stored beside a log as testbed.json."""
 
+import json
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from forerun.core.errors import InputError, suggest
+from forerun.core.strict import Strict
+from forerun.study.spec_base import validated
 from forerun.testbeds.energyplus.building import Building
 from forerun.testbeds.plants import PLANTS, Plant
 
@@ -14,11 +17,7 @@ Logic = Literal["p", "pi", "on-off", "reset", "schedule"]
 YEAR = 2018  # it starts on a Monday, and neither of its neighbours has a leap day
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Quality(_Settings):
+class Quality(Strict):
     """What keeps a log from being a perfect record."""
 
     noise: float = Field(0.05, ge=0, le=2, description="sensor noise's standard deviation, K")
@@ -30,7 +29,7 @@ class Quality(_Settings):
     gaps: int = Field(0, ge=0, le=100, description="outages of three hours to two days")
 
 
-class Dither(_Settings):
+class Dither(Strict):
     """Add ±`size` to each action in the log's last `days`, with a new sign every `hold_hours`."""
 
     size: float = Field(gt=0)
@@ -38,7 +37,7 @@ class Dither(_Settings):
     days: int | None = Field(None, ge=1, description="all of the log if not given")
 
 
-class Scenario(_Settings):
+class Scenario(Strict):
     format: Literal[1] = 1
     plant: str = "radiant"
     building: Building = Building()
@@ -104,27 +103,15 @@ class Scenario(_Settings):
         for name, value in changes.items():
             merge = isinstance(value, dict) and name in ("building", "quality")
             fields[name] = fields[name] | value if merge else value
-        try:
-            return Scenario(**fields)
-        except ValidationError as error:
-            raise _refusal(place, error) from None
+        return validated(Scenario, fields, place)
 
     @classmethod
-    def read(cls, path: Path) -> "Scenario":
+    def read(cls, path: Path | str) -> "Scenario":
         try:
-            return cls.model_validate_json(path.read_bytes())
-        except OSError as error:
+            fields = json.loads(Path(path).read_bytes())
+        except (OSError, ValueError) as error:
             raise InputError(
-                f"{path}: {error.strerror}. `forerun testbed log` writes this file, which says "
-                "what building to simulate."
+                f"{path}: this cannot be read as a testbed ({error}). `forerun testbed log` writes "
+                "the file testbed.json, which says what building to simulate."
             ) from None
-        except ValidationError as error:
-            raise _refusal(str(path), error) from None
-
-
-def _refusal(place: str, error: ValidationError) -> InputError:
-    faults = [
-        (place, ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
-        for fault in error.errors()
-    ]
-    return InputError("\n".join(": ".join(filter(None, fault)) for fault in faults))
+        return validated(cls, fields, str(path))

@@ -6,11 +6,10 @@ from datetime import timedelta
 
 import numpy as np
 
-from forerun.core.errors import InputError
 from forerun.core.signals import Signals
 from forerun.logs.log import Log
 from forerun.testbeds import occupants
-from forerun.testbeds.controllers import Controller, dithered, from_rule
+from forerun.testbeds.controllers import Controller, clipped, dithered, from_rule
 from forerun.testbeds.energyplus.engine import Engine
 from forerun.testbeds.energyplus.model import STEPS_PER_DAY, STEPS_PER_HOUR, Record, run_settings
 from forerun.testbeds.scenario import Scenario
@@ -101,10 +100,8 @@ class Simulation:
         """Apply the actions, clipped to their range, and log what follows."""
         row, columns, signals = self.row, self.log.columns, self.log.signals
         applied = []
-        for (name, (low, high)), action in zip(signals.actions.items(), actions, strict=True):
-            if not np.isfinite(action):
-                raise InputError(f"the controller set {name} to {action} at {self.log.time[row]}.")
-            applied.append(round(min(max(float(action), low), high), 4))
+        for (name, bounds), action in zip(signals.actions.items(), actions, strict=True):
+            applied.append(round(clipped(name, action, bounds, self.log, row), 4))
             columns[name][row] = applied[-1]
         readings = self.engine.step(self._inputs(applied))
         temperatures, joules = readings[: len(self._areas)], sum(readings[len(self._areas) :])

@@ -1,14 +1,15 @@
 """The parameters that make one kind of plant into many buildings."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Self
 
+from pydantic import Field, model_validator
+
+from forerun.core.strict import Strict
 from forerun.testbeds.energyplus.model import Record
 
 
-class Building(BaseModel):
+class Building(Strict):
     """Factors are 1 for the plant as documented. The DOE office keeps its own size and windows."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     area: float = Field(600, ge=60, le=5000, description="floor area, m²")
     glazing: float = Field(0.45, ge=0.05, le=0.85, description="window share of the long walls")
@@ -22,6 +23,12 @@ class Building(BaseModel):
     opens: float = Field(8, ge=0, le=24, description="hour at which people arrive")
     closes: float = Field(18, ge=0, le=24, description="hour at which they leave")
     workdays: int = Field(5, ge=1, le=7, description="occupied days a week, from Monday")
+
+    @model_validator(mode="after")
+    def _opens_first(self) -> Self:
+        if self.opens >= self.closes:
+            raise ValueError("`opens` must be an earlier hour than `closes`")
+        return self
 
     def air_capacity(self) -> Record:
         """Paper, fabric and fittings follow the air within a step, and so slow it down."""
