@@ -59,6 +59,7 @@ class Provenance(BaseModel):
     seed: int
     inputs: dict[str, str] = {}  # file name to SHA-256
     options: dict[str, str] = {}
+    outputs: dict[str, str] = {}  # the same for the controller that this result is about
 
 
 class Learned(BaseModel):
