@@ -1,1 +1,57 @@
 """Judge and learn HVAC controllers from the trend log that a building already has."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from forerun.api.examples import demo, reproduce
+    from forerun.api.jobs import backtest, check, evaluate, imitate, init, learn
+    from forerun.api.portfolio import Portfolio, evaluate_many, learn_many
+    from forerun.api.result import Result, load_result
+    from forerun.api.testbed import testbed_log, testbed_truth
+    from forerun.core.errors import InputError
+    from forerun.policies.controller import load_controller
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "Portfolio",
+    "Result",
+    "backtest",
+    "check",
+    "demo",
+    "evaluate",
+    "evaluate_many",
+    "imitate",
+    "init",
+    "learn",
+    "learn_many",
+    "load_controller",
+    "load_result",
+    "reproduce",
+    "testbed_log",
+    "testbed_truth",
+]
+
+# Each name is imported on first use, so that `import forerun` costs nothing.
+_HOMES = {
+    "api.examples": ("demo", "reproduce"),
+    "api.jobs": ("backtest", "check", "evaluate", "imitate", "init", "learn"),
+    "api.portfolio": ("Portfolio", "evaluate_many", "learn_many"),
+    "api.result": ("Result", "load_result"),
+    "api.testbed": ("testbed_log", "testbed_truth"),
+    "core.errors": ("InputError",),
+    "policies.controller": ("load_controller",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"forerun.{module}"), name)
+    raise AttributeError(f"module 'forerun' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,88 @@
+"""The `forerun` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from forerun import __version__
+from forerun.cli import cache, jobs, testbed
+from forerun.core.errors import InputError
+from forerun.report.text import visible
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    jobs.demo,
+    jobs.evaluate,
+    jobs.backtest,
+    jobs.imitate,
+    jobs.learn,
+    jobs.export,
+    jobs.reproduce,
+):
+    app.command()(command)
+app.add_typer(testbed.app, name="testbed")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"forerun {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    no_cache: Annotated[
+        bool,
+        typer.Option(
+            "--no-cache", envvar="FORERUN_NO_CACHE", help="Keep no compiled code on disk."
+        ),
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Judge and learn HVAC controllers from the trend log that a building already has."""
+    if not no_cache:
+        cache.enable()
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and give its exit code."""
+    try:
+        app(arguments, prog_name="forerun")
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("Interrupted. Earlier results are as they were.", file=sys.stderr)
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except InputError as error:
+        return _refuse(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _refuse(f"{place}{error.strerror or error}.")
+    except MemoryError:
+        return _refuse("out of memory. Use a longer step, a shorter log or fewer candidates.")
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run()
+    if code == 130:  # an orderly exit would wait for whatever JAX is still computing
+        os._exit(code)
+    sys.exit(code)
+
+
+def _refuse(message: str) -> int:
+    print(f"error: {visible(message)}", file=sys.stderr)
+    return 2

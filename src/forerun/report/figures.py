@@ -1,0 +1,84 @@
+"""Numbers and names as a reader wants to see them."""
+
+import math
+from collections.abc import Sequence
+
+from forerun.core.estimates import Estimate
+from forerun.study.result import CostResult
+
+MISSING = "\N{EN DASH}"
+
+
+def number(value: float | None, like: float | None = None, sign: str = "") -> str:
+    """Four significant digits, or as many decimals as `like` would get."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    size = abs(like or value)
+    if size and not 1e-5 <= size < 1e10:
+        return f"{value:{sign}.3g}"
+    decimals = max(3 - math.floor(math.log10(size)), 0) if size else 0
+    return f"{value:{sign}z,.{decimals}f}"
+
+
+def cell(value: float | str | None) -> str:
+    """A table's cell. Whole numbers are counts, so they get no decimals."""
+    if isinstance(value, str):
+        return value
+    whole = value is not None and abs(value) < 1e10 and value == round(value)
+    return f"{value:z,.0f}" if whole else number(value)
+
+
+def percent(share: float | None, sign: str = "") -> str:
+    if share is None:
+        return MISSING
+    decimals = 0 if abs(share) >= 1 else 2 if 0 < abs(share) < 0.001 else 1
+    return f"{share:{sign}z,.{decimals}%}"
+
+
+def interval(cost: CostResult | Estimate) -> str:
+    if cost.low is None or cost.high is None:
+        return ""
+    return f"{number(cost.low, cost.estimate)} to {number(cost.high, cost.estimate)}"
+
+
+def relative(amount: float | None, base: float | None, sign: str = "+") -> str:
+    """A change as a percentage, or in the cost's own units where the base is too near zero."""
+    if amount is None or not base or abs(amount) > 100 * abs(base):
+        return number(amount, sign=sign)
+    return percent(amount / abs(base), sign)
+
+
+def change_interval(change: Estimate, base: float | None, sign: str = "+") -> str:
+    if change.low is None or change.high is None:
+        return ""
+    if base and max(abs(change.low), abs(change.high)) > 100 * abs(base):
+        base = None
+    return f"{relative(change.low, base, sign)} to {relative(change.high, base, sign)}"
+
+
+def miss(cost: CostResult) -> float | None:
+    """How far the estimate is above what was measured."""
+    if cost.estimate is None or cost.measured is None:
+        return None
+    return cost.estimate - cost.measured
+
+
+def holds(cost: CostResult) -> bool:
+    """Whether the interval contains what was measured."""
+    if cost.low is None or cost.high is None or cost.measured is None:
+        return False
+    slack = 1e-9 * abs(cost.measured)
+    return cost.low - slack <= cost.measured <= cost.high + slack
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    rest = len(names) - most
+    return listed([*names[:most], f"{rest:,} more"] if rest > 1 else names)

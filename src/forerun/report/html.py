@@ -1,0 +1,130 @@
+"""A result as one HTML page that runs no script and fetches nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from forerun.core.findings import Finding
+from forerun.report import axes, figures, plot, summary
+from forerun.report.text import visible
+from forerun.study.result import PolicyResult, Result
+
+GENERATOR = '<meta name="generator" content="forerun">'
+
+# A sweep of a thousand candidates must still give a page that can be read and mailed.
+LIMITS = {"open": 25, "rows": 1000, "charts": 12, "findings": 200}
+
+_JOBS = {
+    "evaluate": "Controller evaluation",
+    "backtest": "Backtest",
+    "imitate": "Imitation of the logged controller",
+    "learn": "Learned controller",
+    "check": "Data check",
+    "reproduce": "Reproduction",
+}
+
+
+def render(result: Result) -> str:
+    answer = summary.summarise(result)
+    ranked = summary.ordered(result)
+    costs = summary.cost_names(result)
+    everything = [cost for _, each in ranked for cost in each.costs.values()]
+    cautions = summary.cautions(result, answer)
+    places = {name: place for place, (name, _) in enumerate(ranked)}
+    return page(
+        "result.html",
+        result=result,
+        answer=answer,
+        job=_JOBS[result.job],
+        ranked=ranked,
+        costs=costs,
+        measured=any(cost.measured is not None for cost in everything),
+        today="Today" if result.kind == "building" and result.job != "backtest" else "Logged",
+        per="a day" if result.kind == "building" else "an episode",
+        with_days=[
+            (name, policy)
+            for name, policy in sorted(ranked, key=lambda item: item[0] != answer.featured)
+            if any(cost.worst_days for cost in policy.costs.values())
+        ],
+        coverage=[
+            (name, policy)
+            for name, policy in ranked
+            if (policy.outside_range, policy.effective_sample_size) != (None, None)
+        ],
+        scales={name: _scale(result, ranked[: LIMITS["open"]], name) for name in costs},
+        charts=_charts(result, places, answer.featured),
+        findings=grouped(result.findings),
+        cautions=grouped(each for each in cautions if each.message != answer.detail),
+        experiments=experiments(ranked),
+    )
+
+
+def page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def grouped(findings: Iterable[Finding]) -> list[tuple[Finding, list[str]]]:
+    """Findings, gravest first. One that many candidates share comes once, with their names."""
+    groups: dict[Finding, list[str]] = {}
+    for each in findings:
+        names = groups.setdefault(Finding(each.code, each.message, each.severity), [])
+        names += [each.policy] if each.policy else []
+    order = ("refusal", "warning", "note")
+    return sorted(groups.items(), key=lambda item: order.index(item[0].severity))
+
+
+def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[str]]:
+    """Each proposed experiment in words, with the candidates that it would settle."""
+    plans = defaultdict(list)
+    for name, policy in ranked:
+        if policy.experiments:
+            plans[" ".join(map(summary.experiment, policy.experiments))].append(name)
+    return plans
+
+
+def _scale(result: Result, shown: Sequence[tuple[str, PolicyResult]], name: str) -> axes.Axis:
+    costs = [policy.costs[name] for _, policy in shown if name in policy.costs]
+    values = [
+        each for cost in costs for each in (cost.low, cost.estimate, cost.high, cost.measured)
+    ]
+    values += [result.baseline.get(name), result.limits.get(name)]
+    return axes.linear([each for each in values if plot.finite(each)], ticks=4)
+
+
+def _charts(result: Result, places: dict[str, int], featured: str | None) -> dict[str, Any]:
+    """For each section: the plots in view, those folded away by candidate, and how many are not."""
+    sections: dict[str, dict[str | None, list]] = defaultdict(lambda: defaultdict(list))
+    for chart in result.charts:
+        sections[chart.section][chart.policy].append(chart)
+    content = {}
+    for section, owners in sections.items():
+        names = sorted(
+            filter(None, owners), key=lambda each: (each != featured, places.get(each, 0))
+        )
+        shown = [*owners[None], *(chart for name in names[:1] for chart in owners[name])]
+        folded = {name: list(map(plot.draw, owners[name])) for name in names[1 : LIMITS["charts"]]}
+        content[section] = (list(map(plot.draw, shown)), folded, len(names[LIMITS["charts"] :]))
+    return content
+
+
+def _date(stamp: str) -> str:
+    when = datetime.fromisoformat(stamp)
+    return f"{when.day} {when:%b %Y}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("forerun.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.globals.update(f=figures, most=LIMITS, date=_date, size=plot.SIZE)
+    return environment

@@ -1,0 +1,189 @@
+"""The answer in words: what a reader who stops after one sentence must take away."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+from forerun.core.estimates import Estimate, Verdict
+from forerun.core.findings import Finding
+from forerun.report import figures
+from forerun.report.figures import count, listed
+from forerun.study.result import Experiment, PolicyResult, Result
+
+
+@dataclass(frozen=True)
+class Summary:
+    label: str
+    sentence: str
+    detail: str = ""
+    tone: Verdict | None = None
+    featured: str | None = None  # the candidate that the sentence is about
+
+
+def cost_names(result: Result) -> list[str]:
+    """Every cost, with the one that ranks the candidates first."""
+    names = [*result.baseline, *(name for each in result.policies.values() for name in each.costs)]
+    return sorted(dict.fromkeys(names), key=lambda name: name != result.ranked_by)
+
+
+def ordered(result: Result) -> list[tuple[str, PolicyResult]]:
+    """Candidates that pass first and those that fail last, by rank within each group."""
+    groups = {"pass": 0, None: 1, "undecided": 1, "fail": 2}
+    return sorted(
+        result.policies.items(),
+        key=lambda item: (groups[item[1].verdict], item[1].rank or math.inf),
+    )
+
+
+def overall(result: Result) -> Verdict | None:
+    """Pass if every candidate passes and fail if one fails. Learning passes if it is certified."""
+    if result.learned:
+        return "pass" if result.learned.certified else "fail"
+    return worst([each.verdict for each in result.policies.values()])
+
+
+def worst(verdicts: list[Verdict | None]) -> Verdict | None:
+    order: tuple[Verdict | None, ...] = (None, "fail", "undecided", "pass")
+    return next((each for each in order if each in verdicts), None)
+
+
+def summarise(result: Result) -> Summary:
+    costs = [cost for each in result.policies.values() for cost in each.costs.values()]
+    if result.learned:
+        return _learned(result)
+    if any(cost.measured is not None for cost in costs):
+        return _against_measurements(result)
+    if not costs:
+        return _without_candidates(result)
+    if all(cost.estimate is None for cost in costs):
+        who = "the candidate" if len(result.policies) == 1 else "any candidate"
+        reasons = [each.message for each in result.findings if each.severity == "refusal"]
+        sentence = f"This log cannot tell what {who} would cost, so no figure is given."
+        return Summary("No answer", sentence, "".join(reasons[:1]), "undecided")
+    return _candidates(result)
+
+
+def cautions(result: Result, answer: Summary) -> list[Finding]:
+    """The warnings and refusals that bear on the answer."""
+    serious = (each for each in result.findings if each.severity != "note")
+    return [each for each in serious if each.policy in (None, answer.featured)]
+
+
+def experiment(plan: Experiment) -> str:
+    return (
+        f"For {count(plan.days, 'day')}, add ±{plan.size:g} to {plan.signal}, and draw the sign "
+        f"at random every {plan.hold_hours:g} h."
+    )
+
+
+def _candidates(result: Result) -> Summary:
+    main = cost_names(result)[0]
+    ranked = ordered(result)
+    answered = [(name, each) for name, each in ranked if each.costs[main].estimate is not None]
+    name, best = (ranked if ranked[0][1].verdict == "pass" or not answered else answered)[0]
+    effect, saves = _effect(result, best, main)
+    several = len(ranked) > 1
+    tally = _tally(result) if several else ""
+    if best.verdict is None:
+        lowest = f"has the lowest {main} of {count(len(answered), 'candidate')}, and "
+        sentence = f"{name} {lowest * (len(answered) > 1)}{effect}."
+        detail = "The study sets no limits, so nothing here checks the other costs."
+        return Summary("Estimate, with no limits set", sentence, detail, None, name)
+    limits = f"the limit{'s' * (len(result.limits) > 1)} on {listed(list(result.limits))}"
+    if best.verdict == "pass":
+        label = "Pass" if saves is not False else "Within limits, but no saving shown"
+        sentence = f"{name} keeps within {limits} and {effect}."
+        return Summary(label, sentence, tally, "pass" if saves is not False else None, name)
+    if all(each.verdict == "fail" for _, each in ranked):
+        who = (
+            f"None of the {len(ranked):,} candidates keeps" if several else f"{name} does not keep"
+        )
+        detail = f"{name} {effect}, but breaks a limit."
+        return Summary("Fail", f"{who} within {limits}.", detail, "fail", name)
+    who = "any candidate" if several else name
+    sentence = f"This log cannot confirm that {who} keeps within {limits}."
+    caveat = "breaks a limit" if best.verdict == "fail" else "may break a limit"
+    detail = f"{name} {effect}, but {caveat}. {tally}".strip()
+    return Summary("Undecided", sentence, detail, "undecided", name)
+
+
+def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool | None]:
+    """What a candidate does to a cost, and whether that is a saving with confidence."""
+    cost, base = policy.costs[name], result.baseline.get(name)
+    change = cost.change or Estimate()
+    if cost.estimate is None:
+        return f"has no estimate of {name} that this log can support", False
+    if change.estimate is None or change.low is None or change.high is None:
+        span = f" (95% interval {figures.interval(cost)})" * (cost.low is not None)
+        return f"would have an expected {name} of {figures.number(cost.estimate)}{span}", None
+    noise = 1e-6 * abs(base or 0)
+    if max(abs(change.low), abs(change.high)) <= noise:
+        return f"would leave {name} as it is", False
+    if change.low <= noise and change.high >= -noise:
+        amount, span = (
+            figures.relative(change.estimate, base),
+            figures.change_interval(change, base),
+        )
+        return f"is not shown to change {name} ({amount}, 95% interval {span})", False
+    saves = change.high < 0
+    low, high = sorted([abs(change.low), abs(change.high)])
+    amount = figures.relative(abs(change.estimate), base, "")
+    span = figures.change_interval(Estimate(None, low, high), base, "")
+    return f"would {'cut' if saves else 'raise'} {name} by {amount} (95% interval {span})", saves
+
+
+def _tally(result: Result) -> str:
+    verdicts = Counter(each.verdict for each in result.policies.values())
+    parts = [f"{verdicts[each]:,} {each}" for each in ("pass", "undecided", "fail")]
+    return f"Verdicts on {len(result.policies):,} candidates: {', '.join(parts)}."
+
+
+def _learned(result: Result) -> Summary:
+    assert result.learned
+    policy = result.policies.get("learned")
+    featured = "learned" if policy else None
+    if not result.learned.certified:
+        sentence = "No controller could be certified, so none is handed over."
+        return Summary("Not certified", sentence, result.learned.message, "fail", featured)
+    if policy is None:
+        return Summary("Certified", result.learned.message, tone="pass")
+    effect, _ = _effect(result, policy, cost_names(result)[0])
+    who = "The tuned rule" if result.learned.rule else "The learned controller"
+    within = "keeps within the limits and " * (policy.verdict == "pass")
+    return Summary(
+        "Certified", f"{who} {within}{effect}.", result.learned.message, "pass", featured
+    )
+
+
+def _against_measurements(result: Result) -> Summary:
+    errors, inside, total = [], 0, 0
+    for name in cost_names(result):
+        costs = [each.costs[name] for each in result.policies.values() if name in each.costs]
+        costs = [cost for cost in costs if cost.measured is not None]
+        inside, total = inside + sum(map(figures.holds, costs)), total + len(costs)
+        misses = [(figures.miss(cost), cost.measured) for cost in costs]
+        if shares := [abs(miss / truth) for miss, truth in misses if miss is not None and truth]:
+            errors.append(f"{figures.percent(fmean(shares))} on {name}")
+    only = next(iter(result.policies)) if len(result.policies) == 1 else None
+    who = only or count(len(result.policies), "candidate")
+    label = "Backtest" if result.job == "backtest" else "Checked against the true costs"
+    if not errors:
+        sentence = f"No prediction for {who} could be compared with what was measured."
+        return Summary(label, sentence, tone="undecided", featured=only)
+    average = "" if only else " on average"
+    sentence = f"The prediction for {who} misses what was measured by {listed(errors)}{average}."
+    detail = f"The 95% interval holds the measured figure in {inside} of {count(total, 'case')}."
+    return Summary(label, sentence, detail, None, only)
+
+
+def _without_candidates(result: Result) -> Summary:
+    days = (
+        f"{figures.cell(round(result.period.days, 1))} days of log" if result.period else "the log"
+    )
+    if result.job == "imitate":
+        detail = "They copy the logged controller and are not certified. Evaluate one before use."
+        return Summary("Pretrained", f"Policies were trained to imitate {days}.", detail)
+    concerns = sum(each.severity != "note" for each in result.findings)
+    sentence = f"Read {days}, with {count(concerns, 'warning') if concerns else 'no warnings'}."
+    return Summary("Data check", sentence, tone="undecided" if concerns else None)
