@@ -4,30 +4,30 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
 from forerun.core.parser import parse
 from forerun.core.policy import Policy, check_reads
 from forerun.core.signals import CLOCK, Signals
+from forerun.core.strict import Strict
 from forerun.policies.rows import Rows
+from forerun.study.spec_base import validated
 
 KINDS = ("rule", "python", "onnx", "controller", "table")
-_VECTOR_KEYS = ("inputs", "mean", "std", "clip", "output", "output_range", "choices")
+_VECTOR_KEYS = ("inputs", "mean", "std", "clip", "output", "slice", "output_range", "choices")
 _OPTIONS = {
     "python": {*_VECTOR_KEYS, "args", "horizon"},
-    "onnx": {*_VECTOR_KEYS, "state", "slice"},
+    "onnx": {*_VECTOR_KEYS, "state"},
 }
 
 Formula = str | FiniteFloat
 Position = Annotated[int, Field(ge=0)]
 
 
-class PolicySpec(BaseModel):
+class PolicySpec(Strict):
     """Exactly one of `rule`, `python`, `onnx`, `controller` and `table`, with its options."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     rule: dict[str, Formula] | None = None
     python: Any = None  # "file.py:object", or through the API the object itself
@@ -35,7 +35,7 @@ class PolicySpec(BaseModel):
     controller: str | Path | None = None
     table: str | Path | None = None
 
-    args: dict[str, Any] = {}
+    args: dict[str, Any] = Field(default_factory=dict)
     horizon: Position | None = None
 
     inputs: list[Formula] | dict[str, list[Formula] | Formula] | None = None
@@ -46,7 +46,7 @@ class PolicySpec(BaseModel):
     slice: tuple[Position, Position] | None = None
     output_range: tuple[FiniteFloat, FiniteFloat] | None = None
     choices: list[FiniteFloat] | list[list[FiniteFloat]] | None = None
-    state: dict[str, str] = {}
+    state: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -58,6 +58,8 @@ class PolicySpec(BaseModel):
             raise ValueError(f"{min(stray)!r} does not apply to a {kinds[0]} policy: remove it")
         if isinstance(self.python, str) and not self.python.rpartition(":")[0].endswith(".py"):
             raise ValueError(f'write python = "file.py:object", not {self.python!r}')
+        if self.output_range and self.output_range[0] == self.output_range[1]:
+            raise ValueError("output_range needs two different ends, such as [-1, 1]")
         if self.choices is not None and self.output_range is not None:
             raise ValueError("give choices or output_range, not both")
         return self
@@ -65,6 +67,10 @@ class PolicySpec(BaseModel):
     @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def is_network(self) -> bool:
+        return not self.model_fields_set.isdisjoint(_VECTOR_KEYS)
 
     def path(self, folder: Path) -> Path | None:
         """The file or folder that holds the policy, if there is one."""
@@ -138,24 +144,14 @@ def as_spec(source: object, signals: Signals, place: str) -> PolicySpec:
         source = {"python": source}
     elif not any(kind in source and kind not in signals.actions for kind in KINDS):
         source = {"rule": source}
-    try:
-        return PolicySpec.model_validate(source)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, (place, *first["loc"][:2])))
-        raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}.") from None
+    return validated(PolicySpec, source, place)
 
 
 def build_policy(spec: PolicySpec, place: str, rows: Rows, folder: Path) -> Policy:
-    """Load a policy for the log (or the logged states) in `rows`."""
-    signals = rows.signals
-    spec.check(signals, place, folder)
-    policy: Policy
-    if spec.kind == "rule":
-        from forerun.policies.rules import Rule
+    """Load a policy for the log, or for the logged states, in `rows`."""
+    from forerun.study.policy_loading import load
 
-        policy = Rule.of(spec.expressions(signals, place, rows.step))
-    else:
-        raise InputError(f"{place}: a building cannot run a {spec.kind} policy.")
-    check_reads(policy.reads, signals, place)
+    spec.check(rows.signals, place, folder)
+    policy = load(spec, place, rows, folder)
+    check_reads(policy.reads, rows.signals, place)
     return policy

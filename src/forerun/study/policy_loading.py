@@ -1,0 +1,95 @@
+"""From a checked `[policies.NAME]` table to the policy. Each kind loads only what it needs."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forerun.core.errors import InputError
+from forerun.core.policy import Policy
+from forerun.logs.log import Log
+from forerun.policies.calls import Vector
+from forerun.policies.rows import Rows
+from forerun.policies.rules import Rule
+
+if TYPE_CHECKING:
+    from forerun.study.policies import PolicySpec
+
+
+def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
+    path = spec.path(folder)
+    if spec.kind == "rule":
+        return Rule.of(spec.expressions(rows.signals, place, rows.step))
+    if spec.kind == "python":
+        return _python(spec, place, rows, path)
+    if spec.kind == "onnx" and path:
+        return _onnx(spec, place, rows, path)
+    if spec.kind == "controller" and path and isinstance(rows, Log):
+        from forerun.policies.controller import load_policy
+
+        return load_policy(path, rows, place)
+    raise InputError(
+        f"{place}: this study cannot run a {spec.kind} policy. Use rule, python or onnx."
+    )
+
+
+def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Policy:
+    from forerun.policies.python import load_object, prepare, python_policy, takes_features
+
+    target = spec.python
+    if path is not None:
+        target = load_object(path, spec.python.rpartition(":")[2], place)
+    if not inspect.isclass(target):
+        if hasattr(target, "policy_for") and isinstance(rows, Log):
+            return target.policy_for(rows, place)
+        if all(hasattr(target, name) for name in ("reads", "start", "act")):
+            return target
+    original, method = prepare(target, spec.args, place)
+    vector = None
+    if spec.is_network or takes_features(original.values[0]):
+        if isinstance(spec.inputs, dict):
+            raise InputError(f"{place}.inputs: a Python policy takes one input. Give a list.")
+        vector, _ = _vector(spec, place, rows, "")
+    return python_policy(original, method, rows, place, vector, spec.horizon)
+
+
+def _onnx(spec: "PolicySpec", place: str, rows: Rows, path: Path) -> Policy:
+    from forerun.policies.onnx import Graph, onnx_policy
+
+    graph = Graph(path, place)
+    defaults: dict[str, Any] = {}
+    if exported := graph.about("inputs"):
+        if rows.step != (step := graph.about("step_seconds")):
+            raise InputError(
+                f"{place}: this controller acts every {step:g} s. Read the log at that step."
+            )
+        defaults = {"inputs": exported}
+        if "memory" in graph.ports:
+            defaults["state"] = {"memory": "next_memory"}
+    ports = [name for name in graph.ports if name not in (spec.state or defaults.get("state", ()))]
+    if not defaults and set(ports) <= {*rows.signals.names, "hour", "weekday"}:
+        defaults = {"inputs": {name: name for name in ports}}
+    spec = spec.model_copy(update={k: v for k, v in defaults.items() if not getattr(spec, k)})
+    vector, widths = _vector(spec, place, rows, next(iter(ports), ""))
+    return onnx_policy(graph, rows, vector, widths, spec.state)
+
+
+def _vector(spec: "PolicySpec", place: str, rows: Rows, lone: str) -> tuple[Vector, dict[str, int]]:
+    """The call, and how many features go to each input. `lone` names an unnamed input."""
+    if not spec.inputs:
+        if isinstance(rows, Log):
+            raise InputError(
+                f"{place}: say what the network is fed, in the order used in training. Add, say, "
+                f'inputs = ["{rows.signals.states[0]}", "hour / 24"] to its table.'
+            )
+        spec = spec.model_copy(update={"inputs": list(rows.signals.states)})
+    features = spec.features(rows.signals, place, rows.step)
+    options = {key: getattr(spec, key) for key in ("mean", "std", "clip", "output", "choices")}
+    vector = Vector(
+        sum(features.values(), ()),
+        rows.signals.actions,
+        place,
+        columns=spec.slice,
+        output_range=spec.output_range,
+        **options,
+    )
+    return vector, {name or lone: len(each) for name, each in features.items()}
