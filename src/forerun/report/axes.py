@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 HOUR, DAY = 3600, 86_400
 _MONDAY = datetime(1970, 1, 5)  # time is counted from a Monday, so weekly ticks fall on one
-_TIME_STEPS = [HOUR * n for n in (1, 2, 4, 6, 12)] + [DAY * n for n in (1, 2, 7, 14, 28, 91, 364)]
+_TIME_STEPS = [HOUR * n for n in (1, 2, 3, 6)] + [DAY * n for n in (1, 2, 7, 14, 28, 91, 364)]
 _MOST_TICKS = 8
 
 

@@ -1,0 +1,87 @@
+import pytest
+from sample_results import cost, policy, result
+
+from forerun.core.findings import Finding
+from forerun.report.figures import number
+from forerun.report.summary import summarise
+from forerun.study.result import Learned, PolicyResult
+
+
+def test_the_best_candidate_that_passes_leads_and_not_the_cheapest():
+    policies = {
+        "cheap": policy(-60, 20, "fail", 1),
+        "unsure": policy(-40, 2, "undecided", 2),
+        "dear": policy(10, rank=4),
+        "gentle": policy(-20, rank=3),
+    }
+    answer = summarise(result(policies))
+    assert (answer.label, answer.tone, answer.featured) == ("Pass", "pass", "gentle")
+    assert answer.sentence == (
+        "gentle keeps within the limit on comfort and would cut heat by 10.0% "
+        "(95% interval 9.0% to 11.0%)."
+    )
+    assert "2 pass, 1 undecided, 1 fail" in answer.detail
+
+
+@pytest.mark.parametrize(
+    "heat,words",
+    [
+        (-1, "is not shown to change heat (-0.5%, 95% interval -1.5% to +0.5%)"),
+        (20, "would raise heat by 10.0% (95% interval 9.0% to 11.0%)"),
+        (None, "has no estimate of heat"),
+    ],
+)
+def test_a_pass_without_a_sure_saving_claims_none(heat, words):
+    answer = summarise(result({"a": policy(heat)}))
+    assert words in answer.sentence
+    assert answer.tone is None
+
+
+@pytest.mark.parametrize(
+    "verdicts,label", [(["fail", "fail"], "Fail"), (["fail", "undecided"], "Undecided")]
+)
+def test_a_saving_that_is_not_safe_stays_out_of_the_sentence(verdicts, label):
+    answer = summarise(result({str(n): policy(-50, 9, each) for n, each in enumerate(verdicts)}))
+    assert answer.label == label
+    assert "cut" not in answer.sentence
+
+
+def test_withheld_figures_give_no_answer_and_the_reason():
+    blind = Finding("blind", "The action never moves on its own.", "refusal")
+    answer = summarise(result({"a": policy(None, None, "undecided", None)}, findings=[blind]))
+    assert (answer.label, answer.detail, answer.featured) == ("No answer", blind.message, None)
+
+
+def test_a_negative_baseline_keeps_the_direction_of_a_saving():
+    candidate = PolicyResult(costs={"heat": cost(-200, -20)})
+    answer = summarise(result({"a": candidate}, baseline={"heat": -200}, limits={}))
+    assert "would cut heat by 10.0%" in answer.sentence
+
+
+def test_a_zero_baseline_gives_the_change_in_the_costs_units():
+    candidate = PolicyResult(costs={"heat": cost(0, 5)})
+    answer = summarise(result({"a": candidate}, baseline={"heat": 0}, limits={}))
+    assert "would raise heat by 5.000 (95% interval 3.000 to 7.000)" in answer.sentence
+
+
+def test_an_uncertified_controller_is_not_praised():
+    learned = Learned(certified=False, message="Comfort may be worse.")
+    made = result({"learned": policy(-50, 2, "undecided")}, job="learn", learned=learned)
+    assert summarise(made).label == "Not certified"
+    assert "cut" not in made.sentence
+    assert made.verdict == "fail"
+
+
+def test_a_backtest_states_its_error_and_whether_the_interval_held():
+    costs = {"heat": cost(200, 10, measured=200), "comfort": cost(50, 1, measured=50)}
+    answer = summarise(result({"new": PolicyResult(costs=costs)}, job="backtest"))
+    assert "5.0% on heat and 2.0% on comfort" in answer.sentence
+    assert "1 of 2 cases" in answer.detail
+
+
+@pytest.mark.parametrize(
+    "value,text",
+    [(829.44, "829.4"), (12345.6, "12,346"), (-0.40432, "-0.4043"), (0, "0"), (3e-9, "3e-09")],
+)
+def test_numbers_have_four_digits(value, text):
+    assert number(value) == text
