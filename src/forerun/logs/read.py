@@ -1,45 +1,207 @@
 """Exports in, a regular log out."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from forerun.core.errors import InputError
 from forerun.core.findings import Finding
-from forerun.core.signals import Signals
+from forerun.core.signals import CLOCK, Signals
+from forerun.logs import units
+from forerun.logs.calibrate import calibrated, is_counter, without_dropouts
+from forerun.logs.catalogue import Catalogue
+from forerun.logs.columns import Columns, roles
+from forerun.logs.epw import field_for, read_epw, weather_columns
+from forerun.logs.formulas import formula, ingredients
+from forerun.logs.gather import gather
+from forerun.logs.grid import choose_step, origin, snapped
+from forerun.logs.health import note_health
 from forerun.logs.log import Log
+from forerun.logs.notes import Notes, length
+from forerun.logs.resample import Role
+from forerun.logs.rows import complete_rows, shared_grid
 from forerun.logs.settings import LogSettings, PointSettings
-from forerun.logs.tables import read_table
+from forerun.logs.trend import Trend
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a study says about its log."""
+
+    settings: LogSettings
+    points: Mapping[str, PointSettings]
+    signals: Signals
+    folder: Path
+    study: str  # its name in messages
+    local_clock: bool = False  # whether costs or policies read the time of day
+
+    def point(self, name: str) -> PointSettings:
+        """How a point is logged. An expression that names itself reads the plain column."""
+        point = self.points.get(name, PointSettings())
+        return point if point.formula is None else PointSettings()
 
 
 @dataclass(frozen=True)
 class Reading:
+    recipe: Recipe
     log: Log
     findings: tuple[Finding, ...]
-    units: Mapping[str, str]
+    units: Mapping[str, str]  # of the signals that have a known one
     inputs: tuple[Path, ...]
+    standard: np.ndarray  # each row's seconds on the local clock without daylight saving
+    periods: Mapping[str, int | None]  # of each logged point; None where it is logged on change
 
 
-def read_log(
-    settings: LogSettings,
-    points: Mapping[str, PointSettings],
-    signals: Signals,
-    folder: Path,
-    source: str,
-    given: Any = None,
-    local_clock: bool = False,
-) -> Reading:
-    """Read one wide, regular table."""
-    inputs = (folder / settings.path[0],) if given is None else ()
-    table = read_table(inputs[0] if inputs else given)
-    stamps = table[settings.time[0] or table.columns[0]]
-    stamps = stamps.str.to_datetime() if stamps.dtype == pl.String else stamps
-    time = stamps.dt.replace_time_zone(None).to_numpy().astype("datetime64[s]")
-    columns = {name: table[name].cast(pl.Float64).to_numpy() for name in signals.names}
-    apart = np.diff(time.astype(np.int64))
-    step = float(np.median(apart))
-    log = Log(signals, step, time, np.cumsum(np.r_[False, apart != step]), columns)
-    return Reading(log.select(np.isfinite(log.matrix(signals.names)).all(1)), (), {}, inputs)
+def read_log(recipe: Recipe, given: Any = None) -> Reading:
+    """`given` is a frame, or paths, to read in place of the study's own."""
+    settings, signals, study, notes = recipe.settings, recipe.signals, recipe.study, Notes()
+    catalogue = Catalogue.open(settings, recipe.folder, study, given, notes)
+    needed: dict[str, Role] = {}
+    for signal, role in roles(signals).items():
+        for name in ingredients(signal, recipe.points, study):
+            needed.setdefault(name, role)
+    outdoors = _from_weather(recipe, needed, catalogue, notes)
+    points = {name: recipe.point(name) for name in needed if name not in outdoors}
+    if not points:
+        raise InputError(
+            f"{study}: [signals] names nothing that is in the log. Add a logged point."
+        )
+    wanted = {name: catalogue.resolve(name, point, study, notes) for name, point in points.items()}
+    local_clock = recipe.local_clock or bool(outdoors) or _schedules_read_clock(recipe)
+    trends, clock = gather(wanted, points, settings, local_clock, study, notes)
+
+    _require_readings(trends, {name: wanted[name][0].export.sheet.name for name in wanted})
+    pace = {name: trends[name] for name in trends if needed[name] in ("state", "driver")} or trends
+    states = tuple(name for name in trends if needed[name] == "state")
+    step = int(settings.step or choose_step(pace, states, notes))
+    start = origin(max(pace.values(), key=lambda trend: trend.period or 0), step, clock)
+    for name, point in points.items():
+        trend = calibrated(
+            snapped(trends[name], start, step, name, notes), name, point, study, notes
+        )
+        _require_readings({name: trend}, {name: study})
+        _require_rate(trend, name, point, step, recipe)
+        loose = name in states and point.valid is None
+        trends[name] = without_dropouts(trend, name, notes) if loose else trend
+
+    grid = shared_grid(trends, start, step, clock, settings, study, notes)
+    local, standard = clock.local(grid.times), clock.standard(grid.times)
+    unit_of = _units(recipe, trends, notes)
+    inputs, weather = tuple(catalogue.files), {}
+    if outdoors:
+        epw = read_epw(recipe.folder / Path(str(settings.weather)).expanduser())
+        weather = weather_columns(epw, outdoors, standard, step, unit_of, signals.states)
+        _note_weather(epw.year, local, clock.zone, notes)
+        inputs += (epw.path,)
+    columns = Columns(signals, recipe.points, trends, weather, grid, local, study, notes).build()
+    keep = complete_rows(columns, local, step, settings, study, notes)
+    log = Log(
+        signals, float(step), local.astype("datetime64[s]"), np.zeros(grid.count, int), columns
+    )
+    log = log if keep.all() else log.select(keep)
+    note_health(log, notes)
+    periods = {name: trend.period for name, trend in trends.items()}
+    return Reading(recipe, log, notes.findings, unit_of, inputs, standard[keep], periods)
+
+
+def _from_weather(
+    recipe: Recipe, needed: Mapping[str, Role], catalogue: Catalogue, notes: Notes
+) -> dict[str, str]:
+    """The points that come from the study's weather file, with their fields."""
+    fields: dict[str, str] = {}
+    for name in needed if recipe.settings.weather else ():
+        point = recipe.point(name)
+        if point.name is None and point.epw:
+            fields[name] = point.epw
+        elif point.name is None and not catalogue.find(name) and (field := field_for(name)):
+            fields[name] = field
+            message = "Not in the log, so taken from the weather file: {}."
+            notes.name("weather-matched", message, f"{name} is {field}")
+    if recipe.settings.weather and not fields:
+        message = (
+            'No signal uses [log] weather. Add one under [points]: sun = { epw = "direct_normal" }.'
+        )
+        notes.say("weather-unused", message, "warning")
+    return fields
+
+
+def _note_weather(year: int | None, local: np.ndarray, zone: str | None, notes: Notes) -> None:
+    years = local.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
+    if (years != year).any():
+        message = (
+            f"The weather file is of {year or 'a typical year'}, so it is not "
+            "the weather that this "
+            "log saw. Unless the log is a simulation under that file, use measured weather."
+        )
+        notes.say("weather-year", message, "warning")
+    if zone is None:
+        message = (
+            "Weather files keep standard time. If the log has daylight saving, set [log] timezone."
+        )
+        notes.say("weather-clock", message)
+
+
+def _schedules_read_clock(recipe: Recipe) -> bool:
+    computed = {name: point for name, point in recipe.points.items() if point.formula is not None}
+    reads = (formula(name, point, recipe.study).reads for name, point in computed.items())
+    return any(read.signal in CLOCK for each in reads for read in each)
+
+
+def _require_readings(trends: Mapping[str, Trend], places: Mapping[str, str]) -> None:
+    for name, trend in trends.items():
+        if not np.isfinite(trend.values).any():
+            raise InputError(
+                f"{places[name]}: {name} has no valid readings. Export it "
+                "again, check its settings "
+                "under [points], or leave it out of [signals]."
+            )
+
+
+def _require_rate(trend: Trend, name: str, point: PointSettings, step: int, recipe: Recipe) -> None:
+    """Refuse amounts of energy that would be misread as a level."""
+    if point.reading is not None:
+        return
+    energy = units.quantity(trend.unit) == "energy"
+    fix = f'Under [points], add {name} = {{ reading = "%s" }}, which gives its use an hour.'
+    if (energy or name in recipe.signals.meters) and is_counter(trend):
+        raise InputError(
+            f"{recipe.study}: {name} only rises, like a running count. {fix % 'counter'}"
+        )
+    if energy and trend.period != step:
+        raise InputError(
+            f"{recipe.study}: {name} is in {trend.unit}, which cannot be averaged into steps of "
+            f"{length(step)}. {fix % 'total'}"
+        )
+
+
+def _units(recipe: Recipe, trends: Mapping[str, Trend], notes: Notes) -> dict[str, str]:
+    found = {name: trend.unit for name, trend in trends.items() if trend.unit}
+    for name, point in recipe.points.items():
+        if point.formula is not None:  # an expression can change any unit
+            found.pop(name, None)
+        if point.unit:
+            found[name] = point.unit
+    for name in sorted(set(recipe.signals.states) & set(trends) - set(found)):
+        named = re.search(r"temp|(^|_)t(_|$)", name.lower())
+        if (
+            named
+            and 55 < np.nanmedian(trends[name].values) < 90
+            and not re.search("water|tank|supply", name)
+        ):
+            found[name] = "°F"
+            notes.name(
+                "unit-guessed", "Taken to be in °F: {}. If not, set the point's `unit`.", name
+            )
+    scales = {unit: name for name, unit in found.items() if units.quantity(unit) == "temperature"}
+    if len(scales) > 1:
+        mixed = " and ".join(f"{name} is in {unit}" for unit, name in scales.items())
+        message = (
+            f"{mixed}, and each is used as it is. To convert one, give it unit "
+            '= "°C" under [points].'
+        )
+        notes.say("mixed-units", message, "warning")
+    return found

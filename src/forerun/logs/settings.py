@@ -86,6 +86,7 @@ class LogSettings(Strict):
     step: Seconds | None = None
     start: Moment | None = None
     end: Moment | None = None
+    exclude: tuple[tuple[Moment, Moment], ...] = ()
     weather: Text | None = None
 
     @model_validator(mode="after")
@@ -96,8 +97,8 @@ class LogSettings(Strict):
             raise ValueError("logged_timezone needs timezone, the building's own. Add it.")
         if self.step and not (self.step.is_integer() and self.step <= 86_400):
             raise ValueError("step must be a whole number of seconds, and at most a day.")
-        if self.start and self.end and self.start >= self.end:
-            raise ValueError("start must come before end.")
+        if any(a and b and a >= b for a, b in ((self.start, self.end), *self.exclude)):
+            raise ValueError("a period's start must come before its end.")
         return self
 
 

@@ -36,6 +36,8 @@ UNITS = {
     "m3/h": Unit("flow", 1 / 3.6),
     "cfm": Unit("flow", 0.47194745),
     "gpm": Unit("flow", 0.0630902),
+    "W/m2": Unit("irradiance", 1),
+    "kW/m2": Unit("irradiance", 1e3),
     "m/s": Unit("speed", 1),
     "km/h": Unit("speed", 1 / 3.6),
     "mph": Unit("speed", 0.44704),
@@ -43,7 +45,9 @@ UNITS = {
 
 
 def _key(text: str) -> str:
-    return re.sub(r"^deg(rees?)?|[^a-z0-9/]", "", text.strip().lower().replace("³", "3"))
+    return re.sub(
+        r"^deg(rees?)?|[^a-z0-9/]", "", text.strip().lower().translate({0xB2: "2", 0xB3: "3"})
+    )
 
 
 _SPELLINGS = {_key(name): name for name in UNITS} | {
@@ -77,4 +81,4 @@ def convert(values: Array, source: str, target: str) -> Array:
 def in_header(header: str) -> str | None:
     """The unit in `Value (°F)` or `Zone Air Temperature [C](TimeStep)`."""
     found = map(spelling, re.findall(r"[(\[]([^()\[\]]{1,12})[)\]]", header))
-    return next((unit for unit in found if unit in UNITS or unit in ("%", "W/m2")), None)
+    return next((unit for unit in found if unit in UNITS or unit == "%"), None)

@@ -1,8 +1,9 @@
 """A study of a building with its log read and its expressions parsed: what the jobs work on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
@@ -10,6 +11,9 @@ from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.logs.log import Log
+
+if TYPE_CHECKING:
+    from forerun.logs.other_weather import OtherWeather
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class BuildingStudy:
     findings: tuple[Finding, ...] = ()  # from reading the log
     inputs: tuple[Path, ...] = ()  # every file that was read
     learn: Learning = field(default_factory=Learning)
+    other_weather: "Callable[[Path], OtherWeather] | None" = None  # from an EPW file or a log
 
     def limits_for(self, baseline: Mapping[str, float]) -> dict[str, float]:
         return {

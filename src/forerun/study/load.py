@@ -1,6 +1,7 @@
 """From a study file to a study that is ready to run."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from forerun.core.errors import InputError
@@ -56,19 +57,20 @@ def lacking(spec: BuildingSpec) -> str | None:
 
 def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
     """The study's log."""
-    from forerun.logs.read import read_log
+    from forerun.logs.read import Recipe, read_log
 
     signals = spec.signals.resolved
     costs, _ = build_costs(spec.costs, {}, Context(signals, None, {}), file.name)
     expressions = [cost.expression for cost in costs.values()]
     for name, policy in spec.policies.items():
         expressions += _expressions(policy, spec, f"{file.name}: policies.{name}")
-    return read_log(
-        spec.log, spec.points, signals, file.folder, file.name, log, _reads_clock(expressions)
-    )
+    clock = _reads_clock(expressions)
+    return read_log(Recipe(spec.log, spec.points, signals, file.folder, file.name, clock), log)
 
 
 def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> BuildingStudy:
+    from forerun.logs.other_weather import other_weather
+
     log = reading.log
     context = Context(log.signals, log.step, reading.units)
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
@@ -91,6 +93,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),
         learn=Learning(**spec.learn.model_dump(exclude={"minimise"})),
+        other_weather=partial(other_weather, reading),
     )
 
 
