@@ -1,0 +1,143 @@
+"""The neural regressor: gradient steps learn the features, and least squares the last layer."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from forerun.core.errors import InputError
+from forerun.core.signals import Array
+from forerun.estimators.process.linear import Features, Inputs, LinearQ
+from forerun.logs.transitions import Batch
+from forerun.policies.dense import Dense, Scaler
+
+_CHUNK = 512
+_ADAM = optax.scale_by_adam()
+
+
+class _Body(eqx.Module):
+    layers: list[tuple[Array, Array]]
+
+    def __call__(self, *inputs: Array) -> Array:
+        values = jnp.concatenate([each.ravel() for each in inputs])
+        for weight, bias in self.layers:
+            values = jax.nn.relu(weight @ values + bias)
+        return values
+
+
+class _Training(NamedTuple):
+    body: Any
+    head: Array  # (actions, features + 1, costs), for targets on a unit scale
+    moments: Any
+    fits: int
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """By default a ReLU network with hidden layers of `widths`.
+
+    `module` is any Equinox module that takes one state, and after it the action where actions are
+    continuous. It sees them standardised. Its outputs, of any size, are the features on which a
+    linear layer for each action and cost is fitted.
+    """
+
+    module: Any = None
+    widths: tuple[int, ...] = (64, 64)
+    steps: int = 300
+    batch_size: int = 128
+    rate: float = 3e-3
+    seed: int = 0
+    tolerance: float = 2e-3
+
+    def rounds(self, horizon: float, improving: bool) -> int:
+        return 30 if improving else 10
+
+    def fit(self, batch: Batch, target: np.ndarray, previous: LinearQ | None) -> LinearQ:
+        scale = previous.features.inputs if previous else Inputs.of(batch, self.module is None)
+        state = previous.learned if previous else self._start(batch, scale)
+        random, units = np.random.default_rng([self.seed, state.fits]), Scaler.of(target)
+        chance = batch.weight / batch.weight.sum()
+        rows = random.choice(len(batch), self.steps * self.batch_size, p=chance)
+        action = batch.action[rows]
+        seen = scale(batch.points[batch.state[rows]], action)
+        chosen = action if batch.actions else np.zeros(len(rows), int)
+        data = jax.tree.map(
+            lambda each: each.reshape(self.steps, self.batch_size, *each.shape[1:]),
+            (seen, chosen.astype(np.int32), units(target[rows])),
+        )
+        rates = np.linspace(self.rate, self.rate / 10, self.steps, dtype=np.float32)
+        (body, head), moments = _train((state.body, state.head), state.moments, data, rates)
+        prior = np.asarray(head) * units.spread
+        prior[:, -1] += units.mean
+        q = LinearQ.fit(batch, target, Features(scale, _on_host(body)), prior, ridge=0.1)
+        return replace(q, learned=_Training(body, head, moments, state.fits + 1))
+
+    def _start(self, batch: Batch, scale: Inputs) -> _Training:
+        # NumPy makes the first weights, since each JAX operation would have to be compiled.
+        random = np.random.default_rng(self.seed)
+        example = [each[0] for each in scale(batch.points[:1], batch.action[:1])]
+        if self.module is None:
+            sizes = [sum(each.size for each in example), *self.widths]
+            layers = [
+                (
+                    random.normal(0, n**-0.5, (m, n)).astype("f"),
+                    random.normal(0, 0.3, m).astype("f"),
+                )
+                for n, m in zip(sizes, self.widths, strict=False)
+            ]
+            body, size = _Body(layers), sizes[-1]
+        else:
+            body = eqx.nn.inference_mode(self.module)
+            try:
+                size = eqx.filter_eval_shape(body, *example).size
+            except Exception as error:
+                shapes = " and ".join(str(each.shape) for each in example)
+                raise InputError(
+                    f"regressor: the module failed on inputs of shape {shapes}: {error}. It must "
+                    "take one state, and then the action if actions are continuous."
+                ) from None
+        head = np.zeros((batch.actions or 1, size + 1, batch.cost.shape[1]), np.float32)
+        moments = jax.eval_shape(_ADAM.init, eqx.filter((body, head), eqx.is_inexact_array))
+        return _Training(body, head, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments), 0)
+
+
+@eqx.filter_jit
+def _train(model: Any, moments: Any, data: Any, rates: Array) -> tuple[Any, Any]:
+    weights, rest = eqx.partition(model, eqx.is_inexact_array)
+
+    def loss(weights: Any, seen: Any, action: Array, target: Array) -> Array:
+        body, head = eqx.combine(weights, rest)
+        features = jax.vmap(body)(*seen).reshape(len(action), -1)
+        values = jnp.einsum("bf,afk->bak", features, head[:, :-1]) + head[:, -1]
+        taken = jax.nn.one_hot(action, len(head), dtype=values.dtype)[..., None]
+        return jnp.mean(((values * taken).sum(1) - target) ** 2)
+
+    def step(carried: Any, given: Any) -> tuple[Any, None]:
+        (weights, moments), (minibatch, rate) = carried, given
+        change, moments = _ADAM.update(jax.grad(loss)(weights, *minibatch), moments)
+        return (jax.tree.map(lambda old, by: old - rate * by, weights, change), moments), None
+
+    weights, moments = jax.lax.scan(step, (weights, moments), (data, rates))[0]
+    return eqx.combine(weights, rest), moments
+
+
+@eqx.filter_jit
+def _apply(module: Any, *inputs: Array) -> Array:
+    return jax.vmap(module)(*inputs).reshape(_CHUNK, -1)
+
+
+def _on_host(body: Any) -> Any:
+    if isinstance(body, _Body):
+        return Dense(jax.tree.map(np.asarray, body.layers))
+
+    def features(*inputs: np.ndarray) -> np.ndarray:
+        count = len(inputs[0])  # chunks of one size compile once
+        chunks = np.arange(-(-count // _CHUNK) * _CHUNK).reshape(-1, _CHUNK) % count
+        outputs = [_apply(body, *(each[rows] for each in inputs)) for rows in chunks]
+        return np.concatenate(outputs)[:count]
+
+    return features

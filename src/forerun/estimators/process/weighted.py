@@ -1,0 +1,111 @@
+"""Importance sampling and doubly robust estimates, each a weighted sum of something per step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forerun.estimators.process.direct import Fit
+from forerun.estimators.process.figures import Figure, NoAnswerError, jumps, towards
+from forerun.estimators.process.magic import magic
+from forerun.estimators.process.weights import MOST_OUTSIDE, Weights
+from forerun.logs.transitions import total
+
+# Method to (each step has its own weight, weights are normalised, a fitted Q is subtracted).
+FORMS = {
+    "is": (False, False, False),
+    "wis": (False, True, False),
+    "pdis": (True, False, False),
+    "pdwis": (True, True, False),
+    "dr": (True, False, True),
+    "wdr": (True, True, True),
+    "magic": (True, True, True),
+}
+_FEWEST = 5.0  # effective episodes
+
+
+def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> Figure:
+    """`fit` is the control variate, or for the other methods what follows a cut-off."""
+    data, (per_step, normalised, robust) = weights.data, FORMS[method]
+    effective, lost = _sample_size(weights, per_step)
+    paid, starts = data.cost * data.decay[:, None], np.zeros_like(data.returns)
+    unknown = lost + weights.unsupported
+    slack = np.zeros_like(data.value_range)
+    tail = weights.final @ data.tail / weights.sums[-1]
+    if fit is None:
+        unknown += tail
+    elif robust:
+        paid, starts = fit.residual * data.decay[:, None], fit.value[data.state[data.first]]
+    else:
+        paid[data.last] += data.tail[:, None] * fit.value[data.next_state[data.last]]
+    if fit is not None:
+        slack += tail * towards(fit.figure.value, *fit.figure.interval())
+    form = _by_step if per_step else _by_episode
+    value, terms = form(weights, paid, normalised)
+    # Rare large weights that the log lacks leave a plain sum too small, with no sign in its spread.
+    other = form(weights, paid, True)[0]
+    low, high = data.value_range
+    slack += towards(value, other, other)
+    slack += unknown * (
+        np.array([high - low] * 2) if robust or lost else towards(0 * low, low, high)
+    )
+    share = weights.final / max(weights.sums[-1], 1e-300)
+    if per_step:
+        share = np.add.reduceat(weights.row / weights.sums[data.step] * data.decay, data.first)
+        share /= np.add.reduceat(data.decay, data.first)
+    returns = data.returns
+    jump = jumps(share.max(), returns.mean(0, keepdims=True), returns)
+    if robust:
+        jump = np.maximum(jump, fit.figure.jump) if fit and data.discrete else jump
+    terms = terms + (starts - starts.mean(0)) / data.episodes
+    figure = Figure(value + starts.mean(0), terms, jump, slack, weights.unsupported, effective)
+    if method != "magic":
+        return figure
+    blend = magic(weights, paid, starts, seed)
+    ends = figure.interval()
+    return replace(figure, value=blend, terms=0 * terms, jump=0 * jump, slack=towards(blend, *ends))
+
+
+def _sample_size(weights: Weights, per_step: bool) -> tuple[float, float]:
+    """The effective sample size over the steps that matter, and the weight of those it lacks."""
+    sizes, remaining = weights.effective, weights.remaining
+    fewest = min(_FEWEST, 0.3 * weights.data.episodes)
+    effective = float(sizes[remaining > MOST_OUTSIDE].min() if per_step else sizes[-1])
+    if effective < fewest:
+        raise NoAnswerError(
+            "few-effective-samples",
+            f"The importance weights leave an effective sample of {effective:.1f} out of "
+            f"{weights.data.episodes:,} episodes, too few for an interval. Use --method fqe, or "
+            "log episodes that are closer to this policy.",
+        )
+    return effective, float(remaining[sizes < fewest].max(initial=0.0)) if per_step else 0.0
+
+
+def _by_episode(weights: Weights, paid: np.ndarray, normalised: bool) -> tuple[np.ndarray, ...]:
+    """The estimate, and each episode's influence on it, from one weight for each episode."""
+    data = weights.data
+    returns = np.add.reduceat(paid, data.first)
+    share = weights.final / (weights.sums[-1] if normalised else data.episodes)
+    value = share @ returns
+    if normalised:
+        return value, share[:, None] * (returns - value) / _leverage(share)
+    return value, share[:, None] * returns
+
+
+def _by_step(weights: Weights, paid: np.ndarray, normalised: bool) -> tuple[np.ndarray, ...]:
+    """The estimate, and each episode's influence on it, from one weight for each step."""
+    data = weights.data
+    share = weights.row / (weights.sums[data.step] if normalised else data.episodes)
+    means = total(data.step, share[:, None] * paid, 0)
+    if not normalised:
+        return means.sum(0), np.add.reduceat(share[:, None] * paid, data.first)
+    terms = np.add.reduceat(
+        share[:, None] * (paid - means[data.step]) / _leverage(share), data.first
+    )
+    each = np.vstack([means / weights.sums[:, None], 0 * means[:1]])
+    later = np.cumsum(each[::-1], axis=0)[::-1][data.step[data.last] + 1]
+    return means.sum(0), terms - weights.final[:, None] * later
+
+
+def _leverage(share: np.ndarray) -> np.ndarray:
+    """An episode with a large share pulls the mean to itself, as the jackknife would show."""
+    return np.maximum(1 - share, 0.1)[:, None]
