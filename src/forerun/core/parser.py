@@ -56,6 +56,10 @@ def parse(
     """
     if len(text) > MAX_LENGTH:
         raise InputError(f"{place}: an expression may have {MAX_LENGTH:,} characters. Shorten it.")
+    if "#" in text:  # on one line, it would hide all that follows
+        raise InputError(
+            f"{place}: an expression cannot hold a # comment. Put it after the quotes."
+        )
     text = " ".join(text.split())
     builder = _Builder(place, names, step, values or {})
     try:
@@ -98,10 +102,25 @@ class _Builder:
                 return self.emit(signal, offset + shift, depth + 1)
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self.emit(operand, offset, depth + 1)
+            case ast.BinOp(_, ast.Add() | ast.Sub()):
+                return self.series(node, offset, depth + 1)
+            case ast.Tuple():
+                raise self.error("a comma stands outside a function. Write decimals as 21.5.")
         step, operands = self.operation(node)
         for operand in operands:
             self.emit(operand, offset, depth + 1)
         self.program.append(step)
+
+    def series(self, node: ast.expr, offset: int, depth: int) -> None:
+        """A sum over many zones is a deep tree to Python, and one level to its reader."""
+        terms = []
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            terms.append((node.op, node.right))
+            node = node.left
+        self.emit(node, offset, depth)
+        for operator, term in reversed(terms):
+            self.emit(term, offset, depth)
+            self.program.append((self.operator(operator), 2))
 
     def operation(self, node: ast.expr) -> tuple[tuple[str, Any], list[ast.expr]]:
         match node:
@@ -173,8 +192,8 @@ class _Builder:
             count = length / self.step if self.step else float(length > 0)
             if not math.isclose(count, round(count)):
                 raise self.error(
-                    f"{node.value!r} is not a whole number of the log's {self.step:g} s steps. "
-                    "Use a multiple of the step."
+                    f"{node.value[:60]!r} is not a whole number of the log's {self.step:g} s "
+                    "steps. Use a multiple of the step."
                 )
             return round(count)
         count = self.number(node)
