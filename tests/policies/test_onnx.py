@@ -120,6 +120,7 @@ def test_an_exported_controller_is_a_candidate_as_it_is(tmp_path):
         ("Neg", {"output": "wide"}, "gave 2 values for supply"),
         ("Neg", {"state": {"h": "y"}}, "no input 'h'"),
         ("Neg", {"choices": [1, 2]}, "not among its choices"),
+        ("Tanh", {}, r"output_range = \[-1, 1\]"),
         ("Acos", {}, "NaN"),
         ("RandomNormalLike", {}, "at random"),
     ],

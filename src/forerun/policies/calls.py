@@ -242,6 +242,20 @@ class Vector(_Call):
         (start, stop), (low, high) = self.output_range, np.array(list(self.bounds.values())).T
         return low + (values - start) / (stop - start) * (high - low)
 
+    def check_units(self, actions: np.ndarray, rows: Rows) -> None:
+        """Refuse outputs still on the scale of training, which would be clipped without a word."""
+        if self.output_range or self.choices or not isinstance(rows, Log):
+            return
+        for name, peak in zip(self.bounds, np.abs(actions).max((0, 1)), strict=True):
+            usual, (low, high) = np.abs(rows.column(name)).mean(), self.bounds[name]
+            if peak <= 4 and usual > 5 * max(peak, 1):
+                raise InputError(
+                    f"{self.place}: the network's output stays within ±{peak:.2g}, and the logged "
+                    f"{name} is about {usual:.3g}. If it was trained on a scaled action, add "
+                    "output_range = [-1, 1]. If it picks an action, list them in `choices`. If it "
+                    f"is right as it is, add output_range = [{low:g}, {high:g}]."
+                )
+
     def situation(self, row: np.ndarray) -> str:
         pairs = zip(self.features[:4], row, strict=False)
         return "with " + ", ".join(f"{each.text} = {value:.4g}" for each, value in pairs)

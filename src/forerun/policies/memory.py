@@ -7,8 +7,8 @@ copied away from the code that names them, so each copy's values are put in plac
 import dis
 import hashlib
 import logging
+import os
 import pickle
-import site
 import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ from sys import modules
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
 
@@ -34,9 +35,10 @@ _CODE = (FunctionType, ModuleType, type, property, staticmethod, classmethod, lo
 @cache
 def is_users(file: str | None) -> bool:
     """Whether a source file is the user's own, and not part of Python or of a library."""
-    libraries = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    ours = str(Path(__file__).parents[1])
-    return file is not None and not file.startswith((*libraries, ours, "<frozen"))
+    if file is None or {"site-packages", "dist-packages"} & set(Path(file).parts):
+        return False
+    ours = str(Path(__file__).parents[1]) + os.sep
+    return not file.startswith((sysconfig.get_path("stdlib"), ours, "<frozen"))
 
 
 def _users_class(cls: type) -> bool:
@@ -61,7 +63,7 @@ def children(value: Any) -> dict[Any, Any] | None:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
     if isinstance(value, (*_ATOMS, *_CODE)):
         return None
-    if isinstance(value, SimpleNamespace) or _users_class(type(value)):
+    if isinstance(value, SimpleNamespace | eqx.Module) or _users_class(type(value)):
         state = object.__getstate__(value)  # the instance's dictionary, or that and its slots
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         return {"__class__": type(value), **(attributes or {}), **slots}

@@ -177,6 +177,8 @@ def onnx_policy(
             f"{graph.place}: the network samples its actions at random. Export its deterministic "
             "form, or name the output that holds their mean."
         )
+    if not named:
+        call.check_units(expected, rows)
     with suppress(Exception):  # the graph then runs one lane at a time
         batched = replace(source, session=graph.batched_session(), batched=True)
         if agree(trial.run(batched), expected):

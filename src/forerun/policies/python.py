@@ -77,6 +77,8 @@ def python_policy(
         call = NowAndFuture(rows, _horizon(target, method, horizon, place))
     trial = Trial.of(rows, call.inputs)
     source, expected = _first_run(PythonSource(original, method, call, place), trial)
+    if vector is not None:
+        vector.check_units(expected, rows)
     original.share(source.changed())
     plain = replace(source, watched=None)
     if not agree(trial.run(plain), expected):
