@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from forerun.api.examples import demo, reproduce
-    from forerun.api.jobs import backtest, check, evaluate, imitate, init, learn
+    from forerun.api.inspect import check, init
+    from forerun.api.jobs import backtest, evaluate, imitate, learn
     from forerun.api.portfolio import Portfolio, evaluate_many, learn_many
     from forerun.api.result import Result, load_result
     from forerun.api.testbed import testbed_log, testbed_truth
@@ -37,7 +38,8 @@ __all__ = [
 # Each name is imported on first use, so that `import forerun` costs nothing.
 _HOMES = {
     "api.examples": ("demo", "reproduce"),
-    "api.jobs": ("backtest", "check", "evaluate", "imitate", "init", "learn"),
+    "api.inspect": ("check", "init"),
+    "api.jobs": ("backtest", "evaluate", "imitate", "learn"),
     "api.portfolio": ("Portfolio", "evaluate_many", "learn_many"),
     "api.result": ("Result", "load_result"),
     "api.testbed": ("testbed_log", "testbed_truth"),

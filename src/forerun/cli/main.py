@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from forerun import __version__
-from forerun.cli import cache, jobs, testbed
+from forerun.cli import cache, inspect, jobs, testbed
 from forerun.core.errors import InputError
 from forerun.report.text import visible
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 for command in (
     jobs.demo,
+    inspect.init,
+    inspect.check,
     jobs.evaluate,
     jobs.backtest,
     jobs.imitate,

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from forerun.core.errors import InputError, suggest
 from forerun.logs import limits
-from forerun.logs.layout import Source, lay_out, plain, sources, without_unit
+from forerun.logs.layout import Source, lay_out, sources
+from forerun.logs.names import plain, without_unit
 from forerun.logs.notes import Notes, listed
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.sheets import PARQUET, WORKBOOKS, open_sheet

@@ -85,9 +85,8 @@ def read_cells(
         notes.count("missing-cells", "Cells marked as missing: {}.", name, endless.sum())
         return Cells(np.where(endless, np.nan, values), ~np.isnan(values))
     if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Object:
-        raise InputError(
-            f"{place}: {name} holds {column.dtype}, not numbers. Choose another column."
-        )
+        notes.refuse(f"{place}: {name} holds {column.dtype}, not numbers. Choose another column.")
+        return Cells(np.full(len(column), np.nan), np.zeros(len(column), bool))
     text = column.cast(pl.String)
     parts = _split(text)
     count, word = parts["count"].to_numpy(), parts["word"]
@@ -172,7 +171,7 @@ def _in_one_unit(
 def _report_unread(cells: pl.DataFrame, read: int, name: str, place: str, notes: Notes) -> None:
     examples = [repr(cell[:30].strip()) for cell in cells.sort("count", "cell")["cell"].tail(3)]
     if cells["count"].sum() > read / 4:
-        raise InputError(
+        notes.refuse(
             f"{place}: {name} holds text that is not a number, such as {listed(examples)}. Give "
             f"each word's value under [points], as in {name} = "
             f"{{ words = {{ heat = 1, off = 0 }} }}."

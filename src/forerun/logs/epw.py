@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from forerun.core.errors import InputError
+from forerun.logs.names import words
 from forerun.logs.units import convert, quantity
 
 MAX_BYTES = 50 * 10**6
@@ -41,7 +42,7 @@ _NAMES = {
     "wind_speed": r"^wind$|\bwind ?speed\b",
     "dry_bulb": rf"\b{_OUTSIDE} (air )?(dry ?bulb|temp|temperature|t)\b"
     rf"|^(t|temp|temperature) ?{_OUTSIDE}$"
-    r"|^(oat|ta|outdoor|outside|dry ?bulb)$",
+    r"|^(ta|outdoor|outside|dry ?bulb)$|\b(oat|oatemp)$",
 }
 
 
@@ -120,8 +121,9 @@ def read_epw(path: Path) -> Weather:
 
 def field_for(name: str) -> str | None:
     """The field that a signal's or a point's name clearly means."""
-    words = " ".join(re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
-    return next((field for field, pattern in _NAMES.items() if re.search(pattern, words)), None)
+    return next(
+        (field for field, pattern in _NAMES.items() if re.search(pattern, words(name))), None
+    )
 
 
 def weather_columns(

@@ -1,4 +1,4 @@
-"""Sensors that stick or spike. They are reported and not removed, since either can be real."""
+"""Signals that stick, spike or pass their bounds: reported, not removed, as each can be real."""
 
 import numpy as np
 
@@ -29,6 +29,16 @@ def spikes(log: Log, name: str) -> np.ndarray:
 
 def note_health(log: Log, notes: Notes) -> None:
     seconds = log.time.astype(np.int64)
+    for name, (low, high) in log.signals.actions.items():
+        values, slack = log.columns[name], 0.02 * (high - low)
+        if beyond := ((values < low - slack) | (values > high + slack)).sum():
+            message = (
+                "Logged actions lie beyond their min and max, to which "
+                "candidates are held, in steps: "
+                "{}. Check the bounds and their unit."
+            )
+            where = f"{name} (from {values.min():.4g} to {values.max():.4g})"
+            notes.count("beyond-bounds", message, where, beyond, "warning")
     for name in (*log.signals.states, *log.signals.disturbances):
         values, state = log.columns[name], name in log.signals.states
         row, hours = longest_still(log, name)

@@ -12,6 +12,7 @@ from forerun.core.errors import InputError, suggest
 from forerun.logs import limits, units
 from forerun.logs.cells import decimal_mark
 from forerun.logs.header import NUMBER, STAMP, TIME_NAME, Head
+from forerun.logs.names import plain, without_unit
 from forerun.logs.notes import Notes
 from forerun.logs.settings import LogSettings
 from forerun.logs.sheets import Sheet, key
@@ -21,15 +22,6 @@ _VALUE = re.compile(r"(object|present|point|trend)?value|state|reading|val|wert|
 _POINT = re.compile(r".*(name|point|entity|tag|object|path|sensor|variable|metric|key).*|id")
 _STATUS = re.compile(r"status(flags)?|quality|reliability")
 _UNIT = re.compile(r"(units?|unitofmeasure(ment)?|uom)")
-
-
-def plain(name: str) -> str:
-    """A name without its letter case, spaces and symbols."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def without_unit(name: str) -> str:
-    return re.sub(r"(\s*(\([^()]*\)|\[[^\[\]]*\])){1,3}$", "", name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 
 Severity = Literal["note", "warning"]
@@ -15,7 +16,9 @@ SHOWN = 8
 class Notes:
     """One finding for each kind of event, however many files and points it happens in."""
 
-    def __init__(self) -> None:
+    def __init__(self, lenient: bool = False) -> None:
+        self.lenient = lenient
+        self.refusals: list[str] = []
         self._tallies: dict[tuple[str, str, Severity], Counter[str]] = {}
 
     def say(self, code: str, message: str, severity: Severity = "note") -> None:
@@ -31,6 +34,12 @@ class Notes:
         """List "12 in place" where `message` has {}, unless there are none."""
         if number:
             self._tallies.setdefault((code, message, severity), Counter())[place] += int(number)
+
+    def refuse(self, message: str) -> None:
+        """Stop for a point that cannot be read, unless this is a survey of which ones can."""
+        if not self.lenient:
+            raise InputError(message)
+        self.refusals.append(message)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
