@@ -1,0 +1,251 @@
+"""Time forerun's commands and functions, beside their rivals, and print Markdown tables.
+
+    python benchmarks/speed.py [SECTION ...] [--rivals PYTHON] [--study STUDY]
+
+PYTHON is an interpreter that has PyTorch and d3rlpy. Without it, their rows are left out. STUDY
+replaces the testbed's office: whole days of the same columns in log.csv, and rules to time.
+"""
+
+import argparse
+import os
+import sys
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import speed_cases as cases
+from speed_timing import HERE, apart, api, forerun, middle, table, timed
+
+FRESH = count()
+
+
+@dataclass
+class Bench:
+    folder: Path
+    given: Path | None
+    rivals: str | None
+
+    @cached_property
+    def study(self):
+        return self.given.resolve() if self.given else apart(cases.office, self.new())
+
+    def new(self):
+        """A path that nothing has used."""
+        return self.folder / str(next(FRESH))
+
+    def cold_and_warm(self, *arguments, repeats=1):
+        """A command with an empty cache of compiled code, and then with what that run left."""
+        cache = self.new()
+
+        def run():
+            return forerun(*arguments, "--out", self.new(), cache=cache)
+
+        return run(), middle(run, repeats)
+
+
+def startup(bench):
+    broken = cases.variant(bench.study, bench.new(), '[policies.a.rule]\nsupply_temp = "1 +"')
+
+    def row(name, arguments, code):
+        imports = timed(sys.executable, "-X", "importtime", "-m", "forerun", *arguments, code=code)
+        loaded = any(line.endswith(" jax") for line in imports.output.splitlines())
+        return (
+            name,
+            middle(lambda: forerun(*arguments, code=code), 5).wall,
+            "yes" if loaded else "no",
+        )
+
+    rows = [
+        row("`forerun --help`", ["--help"], 0),
+        row("an error in a study file", ["evaluate", broken, "--out", bench.new()], 2),
+    ]
+    table("Start-up", ("command", "time (s)", "loads JAX"), rows)
+
+
+def ratios(bench):
+    header = ("work", "forerun (s)", "rival", "rival (s)", "rival / forerun")
+    gaps = {}
+    rows = ((*row, row[3] / row[1]) for row in _ratios(bench, gaps))
+    table("Against the script and d3rlpy", header, rows)
+    print()
+    for name, gap in gaps.items():
+        print(f"- The script's and forerun's `arx` estimates for the {name} are within {gap:.2%}.")
+
+
+def _ratios(bench, gaps):
+    study, script = bench.study, HERE / "speed_script.py"
+    tables = tomllib.loads(study.read_text())
+    rules = f"{len(tables['policies'])} rules"
+    if bench.rivals:
+        networks, weights = _pretrained(bench)
+        ours = api(f"forerun.evaluate({str(networks)!r}, method='arx', bootstrap=100)", repeats=4)
+        theirs = timed(bench.rivals, script, study, "--lstm", *weights).report
+        gaps["LSTM policies"] = _gap(ours.value, theirs["figures"])
+        work = "10 LSTM policies, `arx`, 100 refits, warm API"
+        yield work, ours.warm, "script, PyTorch, after imports", theirs["seconds"]
+
+    theirs = timed(sys.executable, script, study, "--refits", 2000)
+    arx = bench.cold_and_warm("evaluate", study, "--method", "arx", "--bootstrap", 2000, repeats=3)
+    for cache, ours in zip(("cold", "warm"), arx, strict=True):
+        yield f"{rules}, `arx`, 2,000 refits, {cache} command", ours.wall, "script", theirs.wall
+    ours = api(f"forerun.evaluate({str(study)!r}, method='arx')", repeats=1)
+    gaps["rules"] = _gap(ours.value, theirs.report["figures"])
+
+    rivals = {"script, 100 refits": middle(lambda: timed(sys.executable, script, study)).wall}
+    if bench.rivals:
+        fits = len(tables["policies"]) * len(tables["costs"])
+        one = timed(bench.rivals, HERE / "speed_d3rlpy.py", study).report["seconds"]
+        rivals[f"d3rlpy FQE, extrapolated: {fits} fits, one timed at {one:.1f} s"] = fits * one
+    default = bench.cold_and_warm("evaluate", study, repeats=3)
+    for rival, seconds in rivals.items():
+        for cache, ours in zip(("cold", "warm"), default, strict=True):
+            yield f"{rules}, default `evaluate`, {cache} command", ours.wall, rival, seconds
+
+
+def _pretrained(bench):
+    """The paper's ten policies: as a study, and as weights for PyTorch."""
+    out = bench.new()
+    forerun("imitate", bench.study, "--out", out)
+    folders = sorted((out / "checkpoints").iterdir())[11::2]
+    weights = [out / f"{folder.name}.npz" for folder in folders]
+    apart(cases.write_torch_weights, folders, weights)
+    text = "".join(f"[policies.{each.name}]\ncontroller = '{each}'\n" for each in folders)
+    return cases.variant(bench.study, bench.new(), text), weights
+
+
+def _gap(rows, figures):
+    return np.max([abs(value / figures[name][cost][0] - 1) for name, cost, value, *_ in rows])
+
+
+_JOBS = (
+    *("job", "days", "cold command (s)", "warm command (s)"),
+    *("first call (s)", "warm call (s)", "peak memory (MB)"),
+)
+
+
+def _job(bench, job, study, days, **options):
+    source = study.parent / "log.csv" if job == "init" else study
+    flags = [f"--{key}={value}" for key, value in options.items()]
+    cold, warm = bench.cold_and_warm(job, source, *flags)
+    calls = api(f"forerun.{job}({str(source)!r}, **{options!r})")
+    name = f"`{job}{' --method arx' if options.get('method') else ''}`"
+    return name, days, cold.wall, warm.wall, calls.first, calls.warm, round(cold.megabytes)
+
+
+def commands(bench):
+    def rows():
+        for study in (cases.variant(bench.study, bench.new(), rows=14 * 96), bench.study):
+            lines = (study.parent / "log.csv").read_text().splitlines()[1:]
+            days, split = len(lines) // 96, lines[len(lines) * 3 // 4][:10]
+            policy = next(iter(tomllib.loads(study.read_text())["policies"]))
+            for job in ("init", "check", "evaluate"):
+                yield _job(bench, job, study, days)
+            yield _job(bench, "evaluate", study, days, method="arx")
+            yield _job(bench, "backtest", study, days, split=split, policy=policy)
+
+    table("Commands and functions", _JOBS, rows())
+
+
+def learning(bench):
+    study = cases.variant(bench.study, bench.new(), "")
+    days = len((study.parent / "log.csv").read_text().splitlines()) // 96
+    table("Learning", _JOBS, (_job(bench, job, study, days) for job in ("imitate", "learn")))
+
+
+def scaling(bench):
+    def rows():
+        start = {"days": 36, "zones": 2, "candidates": 10}
+        base = None
+        for size in (start, *({**start, key: 10 * value} for key, value in start.items())):
+            study = apart(cases.building, bench.new(), **size)
+            calls = api(f"forerun.evaluate({str(study)!r})")
+            figures = np.array([calls.first, calls.warm, calls.megabytes])
+            base = figures if base is None else base
+            yield *size.values(), *figures, *figures / base
+
+    header = ("days", "zones", "candidates", "first call (s)", "warm call (s)", "peak memory (MB)")
+    table("Scaling", (*header, "first, times", "warm, times", "memory, times"), rows())
+
+
+def large(bench):
+    def rows():
+        study = apart(cases.building, bench.new(), days=365, zones=50, candidates=20, minutes=5)
+        run = forerun("evaluate", study, "--out", bench.new())
+        work = "`evaluate`: a year at 5 minutes, 50 zones with a valve each, 20 candidates"
+        yield work, run.wall, run.megabytes
+
+    table("A large building", ("work", "cold command (s)", "peak memory (MB)"), rows())
+
+
+def export(bench):
+    study = apart(cases.long_export, bench.new(), 10**9)
+    file = study.parent / "export.csv"
+    ours = api(f"len(load_study({str(study)!r}).log)", "from forerun.study.load import *", 1)
+    floor = api(f"len(polars.read_csv({str(file)!r}, try_parse_dates=True))", "import polars", 1)
+    drafted = forerun("init", file, "--out", bench.new())
+    size = f"{file.stat().st_size / 1e9:.2f} GB, {floor.value:,} rows"
+    rows = [
+        (f"read, check and resample to {ours.value:,} steps", ours.first, ours.megabytes),
+        ("`init`", drafted.wall, drafted.megabytes),
+        ("`polars.read_csv` alone, for scale", floor.first, floor.megabytes),
+    ]
+    table(f"A long export ({size})", ("work", "time (s)", "peak memory (MB)"), rows)
+    file.unlink()
+
+
+def sweep(bench):
+    def row(settings):
+        study = cases.variant(bench.study, bench.new(), cases.sweep(settings))
+        calls = api(f"forerun.evaluate({str(study)!r})", repeats=1)
+        rollouts = sum(n for name, n in calls.compiled.items() if "rollout" in name)
+        return settings, calls.first, calls.megabytes, rollouts, sum(calls.compiled.values())
+
+    header = ("settings", "first call (s)", "peak memory (MB)", "rollouts compiled", "all compiled")
+    table("Sweeping one rule", header, map(row, (10, 1000)))
+
+
+def policies(bench):
+    (folder := bench.new()).mkdir()
+    (folder / "loops.py").write_text(cases.PYTHON)
+    inputs = apart(cases.write_onnx, folder / "net.onnx")
+    kinds = {
+        "rule": f'rule.supply_temp = "{cases.RULES[0]}"',
+        "plain Python, compiled": f"python = '{folder}/loops.py:Compiled'",
+        "plain Python, on the host": f"python = '{folder}/loops.py:OnHost'",
+        "ONNX, 64 and 64 units": f"onnx = '{folder}/net.onnx'\ninputs = {inputs}",
+    }
+
+    def row(kind):
+        study = str(cases.variant(bench.study, bench.new(), f"[policies.only]\n{kinds[kind]}"))
+        runs = (api(f"forerun.evaluate({study!r}, method={m!r})") for m in ("replay", "arx"))
+        return kind, *(seconds for run in runs for seconds in run[:2])
+
+    header = ("policy", "first call (s)", "warm call (s)", "`arx`, first (s)", "`arx`, warm (s)")
+    table("One candidate of each kind", header, map(row, kinds))
+
+
+SECTIONS = (startup, ratios, commands, policies, sweep, scaling, export, learning, large)
+
+
+def main():
+    sections = {each.__name__: each for each in SECTIONS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
+    parser.add_argument("--rivals")
+    parser.add_argument("--study", type=Path)
+    given = parser.parse_args()
+    if unknown := set(given.sections) - sections.keys():
+        parser.error(f"no section {min(unknown)!r}")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start")
+    with TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), given.study, given.rivals)
+        for name in given.sections or sections:
+            sections[name](bench)
+
+
+if __name__ == "__main__":
+    main()
