@@ -12,3 +12,13 @@ class Finding:
     message: str
     severity: Literal["note", "warning", "refusal"] = "note"
     policy: str | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Add ±`size` to `signal`, with a random sign that is drawn again every `hold_hours`."""
+
+    signal: str
+    size: float
+    hold_hours: float
+    days: int

@@ -46,6 +46,11 @@ class Log:
         return np.searchsorted(self.segment, self.segment, side="right") - 1
 
     @cached_property
+    def age(self) -> np.ndarray:
+        """Each row's steps since its segment began."""
+        return np.arange(len(self)) - self.first
+
+    @cached_property
     def usable(self) -> np.ndarray:
         """Which rows are whole steps: those whose next state was logged."""
         return np.arange(len(self)) < self.last
@@ -60,11 +65,11 @@ class Log:
         return np.unique(self.time.astype("datetime64[D]"))
 
     def column(self, name: str) -> np.ndarray:
-        """A signal, `hour` or `weekday`."""
+        """A signal, `hour`, `weekday`, or `@date`: days since Thursday 1 January 1970."""
         if name in self.columns:
             return self.columns[name]
         days, seconds = np.divmod(self.time.astype("datetime64[s]").astype(np.int64), DAY)
-        return {"hour": seconds / 3600, "weekday": (days + 3.0) % 7}[name]  # 1970 began on Thursday
+        return {"hour": seconds / 3600, "weekday": (days + 3.0) % 7, "@date": days + 0.0}[name]
 
     def read(self, read: Read) -> np.ndarray:
         """A shifted column. Past either end of a segment it holds the value at that end."""
@@ -74,6 +79,10 @@ class Log:
     def matrix(self, names: tuple[str, ...]) -> np.ndarray:
         """Columns side by side, with shape (rows, names)."""
         return np.array([self.column(name) for name in names]).reshape(len(names), len(self)).T
+
+    def mean(self, names: tuple[str, ...]) -> np.ndarray:
+        """The mean of those columns on each row."""
+        return self.matrix(names).mean(1)
 
     def select(self, keep: np.ndarray) -> "Log":
         """The rows where `keep` is true. What is left out becomes a gap."""

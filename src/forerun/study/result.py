@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from forerun.core.charts import Chart, Table
 from forerun.core.estimates import Estimate, Verdict
-from forerun.core.findings import Finding
+from forerun.core.findings import Experiment, Finding
 
 
 class BadDay(BaseModel):
@@ -25,15 +25,6 @@ class CostResult(BaseModel):
     worst_days: list[BadDay] = []
     bias_corrected: float | None = None
     measured: float | None = None
-
-
-class Experiment(BaseModel):
-    """Add ±`size` to `signal`, with a random sign that is drawn again every `hold_hours`."""
-
-    signal: str
-    size: float
-    hold_hours: float
-    days: int
 
 
 class PolicyResult(BaseModel):

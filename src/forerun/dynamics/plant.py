@@ -1,0 +1,141 @@
+"""What each action does to its zones, worked out from the log alone."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from forerun.dynamics.balance import solve
+from forerun.dynamics.drives import Drive, Kind
+from forerun.dynamics.emitters import fit_valves, fit_water
+from forerun.dynamics.filters import bank
+from forerun.dynamics.gains import O, Weather
+from forerun.dynamics.noise import Noise
+from forerun.dynamics.thermostats import Loop, find_loops, is_setpoint
+from forerun.dynamics.unmetered import Guess, guesses, realise
+from forerun.dynamics.wiring import meters_for, served
+from forerun.dynamics.zones import fit_zone, heat_columns, zone_terms
+from forerun.logs.log import Log
+
+TRUSTED, PLAUSIBLE = 0.1, 0.3  # the part of a meter's spread that an emitter's law may miss
+SAMPLE = 9000  # rows on which explanations are compared
+MAX_SHARING = 8  # valves that one meter can tell apart
+_TEMPERATURE = re.compile(r"temp|set_?p|(^|_)t(_|$)", re.IGNORECASE)
+_AMOUNT = re.compile(r"valve|vlv|damper|dpr|fan|speed|flow|pos|percent|pct|duty|cmd", re.IGNORECASE)
+_POWER = re.compile(r"power|kw|watt|(^|_)(q|ph?)(_|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Plant:
+    loops: list[Loop]
+    emitters: list[list[Drive]]  # for each other action, its likeliest explanations, best first
+
+
+def identify(
+    log: Log, weather: Weather, resamples: np.ndarray, most: int, rng: np.random.Generator
+) -> Plant:
+    zones = served(log)
+    setpoints = {name: each for name, each in zones.items() if is_setpoint(log, name, each)}
+    metered = _metered(log, zones, resamples, rng)
+    # A loop that only throttles towards its setpoint follows the water law.
+    for name in [name for name in setpoints if name in metered and O.get("droop", True)]:
+        if metered[name][0] < TRUSTED and not _lands(log, name, zones[name]):
+            del setpoints[name]
+    sample = log.select(np.arange(len(log)) < SAMPLE)
+    ranked: list[list[Drive | Guess]] = []
+    for action in (name for name in zones if name not in setpoints):
+        miss, drives = metered.get(action, (np.inf, []))
+        guessed = [] if miss < TRUSTED else guesses(log, action, zones[action], _kinds(log, action))
+        options = [*drives, *guessed]
+        if len(options) > 1:
+            losses = _losses(sample, weather, zones, [*drives, *realise(sample, guessed)])
+            close = losses.min() + 10 + O.get("close", 0.003) * len(sample)
+            options = [options[i] for i in np.argsort(losses)[:most] if losses[i] <= close]
+        ranked.append(options)
+    wanted = [each for options in ranked for each in options if isinstance(each, Guess)]
+    realised = dict(zip(wanted, realise(log, wanted), strict=True))
+    emitters = [
+        [realised[each] if isinstance(each, Guess) else each for each in options]
+        for options in ranked
+    ]
+    return Plant(find_loops(log, setpoints), emitters)
+
+
+def _lands(log: Log, action: str, zones: tuple[str, ...]) -> bool:
+    return bool((np.abs(log.mean(zones)[1:] - log.column(action)[:-1]) < 0.2).mean() > 0.3)
+
+
+def _kinds(log: Log, action: str) -> list[Kind]:
+    """A range that starts at zero or below is an amount; any other may be a temperature."""
+    stated = log.signals.kinds.get(action)
+    low, high = log.signals.actions[action]
+    if stated in ("water", "setpoint"):
+        return ["water"]
+    if stated == "power" or low < 0 or (not stated and _POWER.search(action)):
+        return ["power"]
+    if stated == "valve" or (low == 0 and log.column(action).min() < 0.02 * high):
+        return ["valve"]
+    if low > 0 and (_TEMPERATURE.search(action) or not _AMOUNT.search(action)):
+        return ["water"]
+    return ["valve"] if _AMOUNT.search(action) else ["water", "valve"]
+
+
+def _metered(
+    log: Log, zones: dict[str, tuple[str, ...]], resamples: np.ndarray, rng: np.random.Generator
+) -> dict[str, tuple[float, list[Drive]]]:
+    """For each action that explains a meter: how closely, and as which drives."""
+    found: dict[str, tuple[float, list[Drive]]] = {}
+
+    def keep(fits: list[tuple[float, list[Drive]]]) -> None:
+        best = min(miss for miss, _ in fits)
+        drives = [drive for miss, each in fits if miss < 1.5 * best + 0.01 for drive in each]
+        for action in {drive.action for drive in drives}:
+            if best < found.get(action, (PLAUSIBLE,))[0]:
+                found[action] = best, [drive for drive in drives if drive.action == action]
+
+    moving = [name for name in zones if np.ptp(log.column(name)) > 0]
+    amounts = {name: zones[name] for name in moving if _kinds(log, name) != ["water"]}
+    for action in moving:
+        for meter in meters_for(log, action, log.column(action)):
+            fits = []
+            if "water" in _kinds(log, action):
+                fits += [
+                    fit_water(log, action, zones[action], meter, s, resamples) for s in (1, -1)
+                ]
+            if action in amounts and _explains(log.column(action), log.column(meter)):
+                own = {action: zones[action]}
+                fits += [fit_valves(log, own, meter, sign, resamples, rng) for sign in (1, -1)]
+            if fits:
+                keep(fits)
+    if 1 < len(amounts) <= MAX_SHARING and any(found.get(a, (1,))[0] > 0.03 for a in amounts):
+        for meter in meters_for(log, "", log.mean(tuple(amounts))):
+            keep([fit_valves(log, amounts, meter, sign, resamples, rng) for sign in (1, -1)])
+    return found
+
+
+def _explains(action: np.ndarray, meter: np.ndarray) -> bool:
+    return bool(abs(np.corrcoef(action, meter)[0, 1]) > 0.7)
+
+
+def _losses(
+    log: Log, weather: Weather, zones: dict[str, tuple[str, ...]], drives: list[Drive]
+) -> np.ndarray:
+    """Twice the negative log likelihood of one action's zones, under each of its explanations."""
+    action, losses = drives[0].action, np.zeros(len(drives))
+    for zone in zones[action][:3]:
+        terms = zone_terms(log, weather, log.column(zone), ())
+        for name in (name for name, each in zones.items() if zone in each):
+            terms.add(("action", name), bank(log, log.column(name))[:, :-1])
+        fit = fit_zone(log, terms, Noise.guess(log, 2), rounds=3)
+        matrix, noise, kept = terms.matrix(), fit.noise, terms.pick(("action", action)) == 0
+        rest = [noise.whiten(log, matrix[:, kept]), noise.slopes(log, matrix @ fit.theta)]
+        others = np.column_stack(rest) * noise.weight[:, None]
+        shared = others.T @ others
+        for index, drive in enumerate(drives):
+            columns = heat_columns(log, drive.sign * drive.heat[: len(log)])
+            own = noise.whiten(log, columns) * noise.weight[:, None]
+            gram = np.block([[own.T @ own, own.T @ others], [others.T @ own, shared]])
+            positive = np.r_[np.ones(own.shape[1], bool), np.array(terms.positive)[kept]]
+            theta = solve(gram, positive, np.r_[np.zeros(own.shape[1]), fit.unit[kept]])
+            losses[index] += theta @ gram @ theta
+    return losses

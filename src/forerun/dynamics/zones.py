@@ -1,0 +1,128 @@
+"""A zone's heat balance, with the physics built in.
+
+    x(t+1) = Σ aₖ lagₖ(x) + Σ nⱼ neighbourⱼ + Σ oₖ lagₖ(outdoor) + g·ground + Σ bₖ lagₖ(heat) + gains
+
+All of a, n, o, g and b are non-negative, and a, n, o and g sum to one. So the model is stable, more
+heat never cools, and the loss to outdoors ties down how much heat a warmer zone needs.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forerun.dynamics.balance import Terms, block_grams, solve
+from forerun.dynamics.filters import bank, decays, following, in_series, within
+from forerun.dynamics.gains import Weather, add_gains, draughts
+from forerun.dynamics.noise import Noise, weights
+from forerun.logs.log import Log
+from forerun.dynamics.gains import O
+
+STORES = ("own", "neighbours", "outdoor", "ground")
+NEIGHBOUR_LAGS = 4
+PATH_HOURS = 30  # the slowest path by which heat or outdoor air reaches a zone
+
+
+def zone_terms(
+    log: Log, weather: Weather, temperature: np.ndarray, neighbours: tuple[str, ...]
+) -> Terms:
+    """Every term but the plant's heat."""
+    goal = following(log, temperature)[:, None]
+    terms = Terms()
+    terms.add("own", bank(log, temperature) - goal, positive=True)
+    if neighbours:
+        lags = [bank(log, log.column(name))[:, :NEIGHBOUR_LAGS] for name in neighbours]
+        terms.add("neighbours", np.column_stack(lags) - goal, positive=True)
+    if weather.outdoor:
+        outdoor = log.column(weather.outdoor)
+        terms.add("outdoor", bank(log, outdoor) @ paths(log.step) - goal, positive=True)
+        terms.add("draughts", draughts(log, weather) * (outdoor[:, None] - goal))
+    terms.add("ground", temperature.mean() - goal, positive=True)
+    add_gains(terms, log, weather)
+    return terms
+
+
+def paths(step: float) -> np.ndarray:
+    """Mixes of the lags, each with a positive response."""
+    return in_series(step)[:, : within(step, O.get("path", PATH_HOURS))]
+
+
+def heat_columns(log: Log, heat: np.ndarray) -> np.ndarray:
+    return bank(log, heat) @ paths(log.step)
+
+
+def at_once(step: float) -> np.ndarray:
+    """The part of each path's response that comes within the step."""
+    return (1 - decays(step)) @ paths(step)
+
+
+@dataclass(frozen=True, eq=False)
+class ZoneFit:
+    """The fit, and what refits need: Gram matrices of the whitened terms and the noise's slopes."""
+
+    terms: Terms
+    theta: np.ndarray
+    noise: Noise
+    grams: np.ndarray
+    unit: np.ndarray
+
+    def refit(self, counts: np.ndarray, without: np.ndarray, ground: float) -> np.ndarray:
+        """θ and a step for the noise, from blocks counted so often and without some terms."""
+        gram = np.tensordot(counts, self.grams, 1) + self.prior(ground)
+        kept = np.flatnonzero(np.r_[without == 0, np.ones(len(gram) - len(without), bool)])
+        positive = np.array(self.terms.positive)[without == 0]
+        solution = np.zeros(len(gram))
+        solution[kept] = solve(gram[np.ix_(kept, kept)], positive, self.unit[without == 0])
+        return solution
+
+    def scaled(self, solution: np.ndarray) -> np.ndarray:
+        theta = solution[: len(self.theta)]
+        return theta / max(self.terms.pick(*STORES) @ theta, 1e-300)
+
+    def prior(self, ground: float) -> np.ndarray:
+        """Loss to the ground is about `ground` times that to outdoors; the noise moves little."""
+        size, count = self.grams.shape[1], len(self.theta)
+        row, outdoor = np.zeros(size), self.terms.pick("outdoor")
+        if outdoor.any():
+            loss = max(outdoor @ self.theta, 0.5 * self.terms.pick("ground") @ self.theta, 1e-6)
+            row[:count] = (self.terms.pick("ground") - ground * outdoor) / loss * O.get("gfirm", 20)
+        return np.outer(row, row) + np.diag(30.0 * (np.arange(size) >= count))
+
+
+def fit_zone(
+    log: Log,
+    terms: Terms,
+    noise: Noise,
+    holding: dict[object, float] | None = None,
+    rounds: int = 5,
+) -> ZoneFit:
+    """Fit the balance and its noise together, by Gauss-Newton steps with robust weights.
+
+    `holding` gives, for each group of heat terms, the share of steps on which a thermostat chose
+    that heat to hold the temperature. There the error shows in the heat, not in the temperature,
+    and the likelihood is highest with the balance scaled partly by the heat.
+    """
+    matrix, fitted, stores = terms.matrix(), noise.weight > 0, terms.pick(*STORES)
+    direct = {}
+    for name in holding or {}:
+        direct[name] = np.zeros(len(stores))
+        direct[name][terms.places[name]] = at_once(log.step)
+    weighted = noise.whiten(log, matrix) * noise.weight[:, None]
+    held = sum((holding or {}).values())
+    first = sum(direct.values()) if held > 0.3 else stores
+    theta = solve(weighted.T @ weighted, terms.positive, first + 1e-9 * stores)
+    for _ in range(O.get("rounds", rounds)):
+        theta = theta / (stores @ theta)
+        error = matrix @ theta
+        noise = replace(noise, weight=weights(log, noise.whiten(log, error), fitted))
+        unit = (1 - min(held, 0.99)) * stores
+        for name, share in (holding or {}).items():
+            unit = unit + share * direct[name] / max(direct[name] @ theta, 1e-9)
+        weighted = np.column_stack([noise.whiten(log, matrix), noise.slopes(log, error)])
+        weighted *= noise.weight[:, None]
+        fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), unit / (unit @ theta))
+        solution = fit.refit(np.ones(len(fit.grams)), terms.pick(), O.get("gmean", 0.1))
+        step = solution[len(theta) :]
+        damping = min(1.0, 0.4 / max(np.abs(step).max(initial=0), 1e-9))
+        theta = theta + damping * (fit.scaled(solution) - theta)
+        noise = noise.moved(damping * step)
+    return replace(fit, theta=theta)

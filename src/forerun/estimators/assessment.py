@@ -1,0 +1,29 @@
+"""What any building estimator says about one candidate."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from forerun.core.estimates import Estimate
+from forerun.core.findings import Experiment, Finding
+
+
+@dataclass(frozen=True)
+class Assessment:
+    costs: dict[str, Estimate]
+    days: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # indices into log.dates
+    daily: dict[str, np.ndarray] = field(default_factory=dict)  # each cost on those days
+    bias_corrected: dict[str, float] = field(default_factory=dict)
+    traced: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows of the log
+    bands: dict[str, np.ndarray] = field(default_factory=dict)  # signal to (low, mid, high) rows
+    outside: np.ndarray | None = None  # the share of each day outside the log's range
+    findings: tuple[Finding, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+
+
+def bands(trace: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The middle 95% of the models, and their median, at each traced row."""
+    return {
+        name: np.quantile(each[:, :100], [0.025, 0.5, 0.975], axis=1)
+        for name, each in trace.items()
+    }

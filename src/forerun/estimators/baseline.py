@@ -1,0 +1,43 @@
+"""What the logging controller cost: arithmetic on the log, with no model."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from forerun.core.costs import Cost
+from forerun.core.errors import InputError
+from forerun.logs.log import Log
+
+
+def step_costs(log: Log, name: str, cost: Cost) -> np.ndarray:
+    """The cost of each logged row."""
+    seen = {read: log.read(read) for read in cost.expression.reads}
+    values = np.broadcast_to(cost.expression.evaluate(seen), len(log))
+    if (bad := log.usable & ~np.isfinite(values)).any():
+        raise InputError(
+            f"The cost {name!r} is not a finite number at {log.time[bad.argmax()]}. Look for a "
+            "division by zero, or a root or logarithm of a negative number."
+        )
+    return values
+
+
+def logged_days(
+    log: Log, costs: Mapping[str, Cost], discount: float = 1.0
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each cost's sum or peak on each of the log's dates, and the part of each date that counts."""
+    day, count = log.day[log.usable], len(log.dates)
+    weights = discount ** (log.column("hour") * 3600 // log.step)[log.usable]
+    daily = {}
+    for name, cost in costs.items():
+        values = step_costs(log, name, cost)[log.usable]
+        if cost.within_day == "max":
+            daily[name] = np.full(count, -np.inf)
+            np.maximum.at(daily[name], day, values)
+        else:
+            daily[name] = np.bincount(day, weights * values, count)
+    return daily, np.bincount(day, minlength=count) / log.steps_per_day
+
+
+def baseline(log: Log, costs: Mapping[str, Cost], discount: float = 1.0) -> dict[str, float]:
+    daily, share = logged_days(log, costs, discount)
+    return {name: float(cost.figure(daily[name], share)) for name, cost in costs.items()}
