@@ -40,7 +40,7 @@ _NAMES = {
     r"|^(weather )?(solar|sun|irradiance|rad|radiation)( radiation| irradiance| rad)?$",
     "wind_direction": r"\bwind dir",
     "wind_speed": r"^wind$|\bwind ?speed\b",
-    "dry_bulb": rf"\b{_OUTSIDE} (air )?(dry ?bulb|temp|temperature|t)\b"
+    "dry_bulb": rf"(^(out|ext)|\b(?!out |ext ){_OUTSIDE}) (air )?(dry ?bulb|temp|temperature|t)\b"
     rf"|^(t|temp|temperature) ?{_OUTSIDE}$"
     r"|^(ta|outdoor|outside|dry ?bulb)$|\b(oat|oatemp)$",
 }

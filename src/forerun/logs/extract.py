@@ -83,6 +83,8 @@ def _stamped_rows(
 ) -> tuple[pl.DataFrame, Stamps]:
     """The rows that have a time and the header's shape."""
     name, short_name = export.sheet.name, Path(export.sheet.name).name
+    if frame.is_empty():
+        raise InputError(f"{name}: no row could be read. Look for a quote that is never closed.")
     times = [frame[key(column)] for column in export.time]
     if export.is_energyplus:
         settings = _for_energyplus(settings, times[0], notes)

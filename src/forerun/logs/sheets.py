@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -208,6 +209,7 @@ def _from_text(path: Path, settings: LogSettings) -> Sheet:
 def _from_workbook(path: Path, settings: LogSettings, notes: Notes) -> Sheet:
     import fastexcel
 
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of empty columns
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:

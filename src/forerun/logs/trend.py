@@ -43,6 +43,14 @@ def joined(parts: Sequence[Trend], name: str, place: str, notes: Notes) -> Trend
             part = replace(part, values=units.convert(part.values, part.unit, unit))
         values.append(part.values)
     time = np.concatenate([part.time for part in parts])
+    if len(parts) > 1:
+        owner = np.repeat(np.arange(len(parts)), [len(part.time) for part in parts])
+        turns = np.count_nonzero(np.diff(owner[np.unique(time, return_index=True)[1]]))
+        if turns > max(2 * len(parts) + 24, len(time) / 4):
+            raise InputError(
+                f"{place}: several files have a {name} for the same period. Choose one with "
+                "`file` under [points]."
+            )
     return replace(parts[0], time=time, values=np.concatenate(values), unit=unit)
 
 
@@ -61,7 +69,7 @@ def tidy(trend: Trend, name: str, place: str, notes: Notes) -> Trend:
     starts = np.flatnonzero(np.r_[True, ~repeated])
     low, high = np.fmin.reduceat(trend.values, starts), np.fmax.reduceat(trend.values, starts)
     clash = high - low > 1e-9 * np.abs(high)
-    if clash.sum() > max(24, len(starts) / 4):
+    if np.diff(starts, append=len(trend.time))[clash].sum() > max(48, len(trend.time) / 3):
         raise InputError(
             f"{place}: {name} has different values at the same time, {clash.sum():,} times from "
             f"{moment(trend.time[starts][clash][0])}. If several points share the name, choose one "
@@ -94,24 +102,21 @@ def _period(trend: Trend) -> int | None:
     if apart.min() == apart.max():
         return _rounded(apart[0], 0.02) if len(apart) > 1 or apart[0] <= 3600 else None
     usual = np.quantile(apart, 0.5, method="lower")
-    repeats = np.diff(known.values) == 0
-    late = apart > 1.5 * usual
-    slower = _slower_rate(apart, late)
-    # A point that is polled, but logged only when it differs, never repeats a value.
-    polled = late.mean() > 0.05 and not repeats.any() and not slower
-    if polled and len(np.unique(known.values)) < len(apart) / 4:
+    late, punctual = apart > 1.5 * usual, np.mean(np.abs(apart - usual) <= 0.05 * usual)
+    if slower := _slower_rate(apart, late):
+        return slower
+    # A record of changes never repeats a value, though it keeps coming back to the same few.
+    changes = (np.diff(known.values) != 0).all() and punctual < 0.95
+    if changes and len(np.unique(known.values)) <= max(2, len(apart) / 4):
         return None
-    if slower or np.mean(~late & (apart > usual / 2)) >= 0.6:
-        exact = np.mean(apart == usual) > 0.8
-        period = slower or _rounded(usual, 0.02 if exact else 0.15)
-        return period if period <= 3600 or (period <= DAY and late.mean() < 0.2) else None
-    # Readings on a lattice with many of them lost are still no record of changes.
+    if usual > 3600:
+        return _rounded(usual, 0.05) if usual <= DAY and punctual >= 0.8 else None
+    if np.mean(~late & (apart > usual / 2)) >= 0.6:
+        return _rounded(usual, 0.02 if punctual > 0.8 else 0.15)
+    # Readings on a lattice, with many of them lost.
     shortest = _rounded(np.quantile(apart, 0.1, method="lower"), 0.02)
-    on_lattice = (
-        shortest >= 300 and np.mean(apart == shortest) > 0.25 and not (apart % shortest).any()
-    )
-    changes = not repeats.any() and len(np.unique(known.values)) < len(apart) / 2
-    return shortest if on_lattice and shortest <= 3600 and len(apart) > 20 and not changes else None
+    lattice = np.mean(apart == shortest) > 0.25 and not (apart % shortest).any()
+    return shortest if lattice and shortest >= 300 and len(apart) > 20 else None
 
 
 def _slower_rate(apart: np.ndarray, late: np.ndarray) -> int | None:

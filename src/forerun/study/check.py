@@ -43,7 +43,7 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
         _signals(reading),
         _gaps(log),
         _actions(log),
-        Table("data", "What the logged controller cost, a day", ["cost", "logged", "limit"], costs),
+        Table("data", "Costs for a day", ["cost", "logged", "limit"], costs),
     ]
     result.tables = [table for table in tables if table.rows]
     if lack:
@@ -65,9 +65,11 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
 
 def _span(log: Log, days: float) -> Table:
     first, last = (moment(each) for each in log.time[[0, -1]].astype(np.int64))
-    row: list[float | str | None] = [first, last, length(log.step), len(log), round(days, 1)]
+    counts = (f"{len(log):,}", f"{days:,.1f}", f"{len(log.spans) - 1:,}")
     columns = ["from", "to", "step", "rows", "usable days", "gaps"]
-    return Table("data", "Span, on the local clock", columns, [[*row, len(log.spans) - 1]])
+    return Table(
+        "data", "Span, on the local clock", columns, [[first, last, length(log.step), *counts]]
+    )
 
 
 def _signals(reading: Reading) -> Table:
@@ -80,7 +82,7 @@ def _signals(reading: Reading) -> Table:
             rates = dict.fromkeys(length(each) if each else "on change" for each in periods)
             rate = ", ".join(rates) or ("weather file" if points else "schedule")
             spread = np.quantile(log.columns[name], (0, 0.5, 1)).tolist()
-            jumps = len(spikes(log, name)) if part == "states" else None
+            jumps = str(len(spikes(log, name))) if part == "states" else None
             still = longest_still(log, name)[1]
             rows.append([name, part[:-1], reading.units.get(name, ""), rate, *spread, still, jumps])
     columns = [

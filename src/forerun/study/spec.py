@@ -126,6 +126,8 @@ class StudyFile:
 def read_spec(source: Source | StudyFile) -> BuildingSpec:
     """A building's study, with every name and expression checked."""
     file = source if isinstance(source, StudyFile) else StudyFile.open(source)
+    if file.data.get("format", 1) != 1:
+        raise InputError(f"{file.name}: this release reads studies of format 1. Upgrade forerun.")
     spec = validated(BuildingSpec, file.data, file.name)
     signals = spec.signals.resolved
     for name in spec.points:

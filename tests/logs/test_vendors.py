@@ -1,0 +1,162 @@
+"""Exports in the shapes that building systems write."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from log_files import SIGNALS, START, assert_holds, read, said, sample, table
+
+from forerun.core.errors import InputError
+
+TIME, ZONE, VALVE = sample()
+
+
+def test_niagara_writes_a_file_for_each_point(tmp_path):
+    def point(name, unit, values, status):
+        late = [x + timedelta(seconds=i % 3) for i, x in enumerate(TIME)]
+        stamps = [f"{x:%d-%b-%y %I:%M:%S %p} CST" for x in late]
+        header = f"\ufeffhistory:/Station/{name}\nTimestamp,Trend Flags,Status,Value ({unit})"
+        return table(header, stamps, ["{ }"] * 200, status, [f"{x} {unit}" for x in values])
+
+    status = ["{ok}"] * 150 + ["{alarm,unackedAlarm}"] + ["{down,stale}"] + ["{ok}"] * 48
+    files = {
+        "VAV-1 ZN-T.csv": point("ZnT", "°F", ZONE + 50, status),
+        "b.csv": point("HtgO", "%", VALVE, ["{overridden}"] * 200),
+        "occ.csv": "Timestamp,Value\n29-Jan-24 5:00:21 PM CST,Unocc\n30-Jan-24 7:00:15 AM CST,Occ\n"
+        "30-Jan-24 5:05:00 PM CST,Unocc\n",
+    }
+    points = {"zone": {"name": "VAV-1 ZN-T", "unit": "C"}, "valve": "HtgO"}
+    reading = read(tmp_path, files, {**SIGNALS, "disturbances": ["occ"]}, points)
+    log, kept = reading.log, np.arange(200) != 151
+    assert log.time.tolist() == list(np.array(TIME)[kept])
+    np.testing.assert_allclose(log.columns["zone"], (ZONE[kept] + 18) / 1.8)
+    np.testing.assert_array_equal(log.columns["valve"], VALVE[kept])
+    np.testing.assert_allclose(
+        log.columns["occ"][[27, 28, 67, 68, 69, 190]], [0, 1, 1, 1 / 3, 0, 0]
+    )
+    assert {"jitter", "bad-status", "words-read", "held", "gaps"} <= set(said(reading))
+
+
+def test_siemens_has_a_legend_two_time_columns_and_a_footer(tmp_path):
+    legend = (
+        '"Key   Name:Suffix   Trend Definitions Used"\n"Point_1:","B.RM1.RT","","15 minutes"\n'
+        '"Point_2:","B.RM1.V","","15 minutes"\n"Point_3:","B.FAN","","COV"\n'
+        '"Date Range:","1/30/2024 00:00:00 - 2/1/2024 23:59:59"\n""\n'
+        '"<>Date","Time","Point_1","Point_2","Point_3"'
+    )
+    zone = [*ZONE[:198], "Data Loss", "No Data"]
+    columns = [f"{x.month}/{x.day}/{x.year}" for x in TIME], [x.time() for x in TIME], zone, VALVE
+    text = table(legend, *columns, ["ON", "OFF"] * 100) + '" ***** End of Report *****"\n'
+    points = {"zone": "B.RM1.RT", "valve": "B.RM1.V", "fan": "Point_3"}
+    for time in ([], "<>Date", "Time", ["Date", "Time"]):
+        reading = read(tmp_path, text, {**SIGNALS, "disturbances": ["fan"]}, points, time=time)
+        assert_holds(reading, TIME[:198], ZONE[:198], VALVE[:198])
+    assert reading.log.columns["fan"][:3].tolist() == [1, 0, 1]
+    assert "2 in zone" in said(reading)["missing-cells"]
+
+
+def test_metasys_is_long_with_units_in_its_cells(tmp_path):
+    rows = ['"Date / Time","Name Path Reference","Object Name","Object Value",']
+    for i in reversed(range(200)):
+        power = f"{i * 1000} W" if i == 7 else f"{i % 50} kW"
+        cells = {"ZN-T": f"{ZONE[i]} deg C", "HTG-O": f"{VALVE[i]} %", "KW": power, "Mode": "Auto"}
+        rows += [
+            f'"{TIME[i]:%d/%m/%y %H:%M:%S}","S:NAE/{k}","{k}","{v}",' for k, v in cells.items()
+        ]
+    points = {"zone": "ZN-T", "valve": "S:NAE/HTG-O", "power": "KW"}
+    reading = read(tmp_path, "\n".join(rows), {**SIGNALS, "meters": ["power"]}, points)
+    assert_holds(reading, TIME, ZONE, VALVE)
+    np.testing.assert_allclose(reading.log.columns["power"], np.arange(200) % 50)
+    assert reading.units == {"zone": "°C", "valve": "%", "power": "kW"}
+
+
+def test_ecobee_has_titles_a_trailing_comma_and_empty_rows(tmp_path):
+    rows = ["#,Thermostat,identifier,1", "#,Start,date,2024-01-30", "#,End,date,2024-02-01", ""]
+    rows += ["Date,Time,System Mode,Calendar Event,Current Temp (C),Heat Stage 1 (sec),Wind (km/h)"]
+    for i, time in enumerate(TIME):
+        cells = ",,,," if i in (90, 91) else f"heatOff,,{ZONE[i]},{VALVE[i]},"
+        rows.append(f"{time.date()},{time.time()},{cells},")
+    reading = read(
+        tmp_path, "\n".join(rows), points={"zone": "Current Temp", "valve": "Heat Stage 1"}
+    )
+    assert_holds(reading, *(np.delete(each, [90, 91]) for each in (TIME, ZONE, VALVE)))
+    assert "2 of 200 steps" in said(reading)["gaps"]
+
+
+HOME_ASSISTANT = """entity_id,state,last_changed
+sensor.zone,20.0,2024-01-30T06:00:00.000Z
+sensor.zone,20.5,2024-01-30T06:20:11.512Z
+sensor.zone,unavailable,2024-01-30T06:50:00.100Z
+sensor.zone,21.0,2024-01-30T07:10:00.000Z
+sensor.zone,21.5,2024-01-30T07:45:00.000Z
+switch.valve,off,2024-01-30T05:00:00.000Z
+switch.valve,on,2024-01-30T06:20:00.000Z
+"""
+
+
+def test_home_assistant_is_in_utc_and_logs_changes(tmp_path):
+    costs = {"day": "valve * (hour > 7)"}
+    with pytest.raises(InputError, match="timezone = "):
+        read(tmp_path, HOME_ASSISTANT, costs=costs)
+    log = read(tmp_path, HOME_ASSISTANT, costs=costs, timezone="Europe/Oslo").log
+    assert log.column("hour").tolist() == [7, 7.25, 7.5, 7.75, 8.25, 8.5, 8.75]
+    assert log.columns["zone"].tolist() == [20, 20, 20.5, 20.5, 21, 21, 21.5]
+    np.testing.assert_allclose(log.columns["valve"], [0, 2 / 3, 1, 1, 1, 1, 1])
+    assert log.spans == [(0, 4), (4, 7)]
+
+
+def test_energyplus_stamps_the_end_of_each_interval(tmp_path):
+    time, zone, valve = sample(start=datetime(2023, 12, 31, 0, 15))
+    before = [x - timedelta(seconds=1) for x in time]
+    stamps = [
+        f" {b:%m/%d}  {f'{x:%H:%M}'.replace('00:00', '24:00')}:00"
+        for x, b in zip(time, before, strict=True)
+    ]
+    header = "Date/Time,Z:Zone Air Temperature [C](TimeStep),Valve [%](TimeStep),Gas [J](TimeStep) "
+    points = {"zone": "Z:Zone Air Temperature", "gas": {"name": "Gas", "reading": "total"}}
+    text, signals = table(header, stamps, zone, valve, valve * 9e5), {**SIGNALS, "meters": ["gas"]}
+    reading = read(tmp_path, text, signals, points, year=2023)
+    # The row at 00:15 has the state stamped 00:15, and the action stamped 00:30.
+    assert_holds(reading, time[:-1], zone[:-1], valve[1:])
+    np.testing.assert_allclose(reading.log.columns["gas"], valve[1:])
+    assert reading.units["gas"] == "kW"
+    assert "year-guessed" in said(read(tmp_path, text, signals, points))
+
+
+def test_monthly_files_are_joined_even_if_their_headers_differ(tmp_path):
+    files = {
+        "1.csv": table("time,zone (°C),valve", TIME[:120], ZONE[:120], VALVE[:120]),
+        "2.csv": table(
+            "Stamp;Valve;Zone (°F)", TIME[120:], VALVE[120:], ZONE[120:] * 1.8 + 32, separator=";"
+        ),
+    }
+    log = read(tmp_path, files, points={"zone": "zone (°C)"}, time="time").log
+    assert log.spans == [(0, 200)]
+    np.testing.assert_allclose(log.columns["zone"], ZONE)
+    np.testing.assert_array_equal(log.columns["valve"], VALVE)
+
+
+def test_two_rooms_with_one_column_name_are_not_mixed(tmp_path):
+    files = {
+        "east.csv": table("time,zone,valve", TIME, ZONE, VALVE),
+        "west.csv": table("time,zone,fan", TIME, ZONE + 1, VALVE),
+    }
+    with pytest.raises(InputError, match="`file` under"):
+        read(tmp_path, files)
+    assert_holds(
+        read(tmp_path, files, points={"zone": {"file": "west.csv"}}), TIME, ZONE + 1, VALVE
+    )
+    offset = [x + timedelta(seconds=40) for x in TIME]
+    files["west.csv"] = table("time,zone,fan", offset, ZONE + 1, VALVE)
+    with pytest.raises(InputError, match="`file` under"):
+        read(tmp_path, files)
+
+
+def test_points_of_different_periods_say_so(tmp_path):
+    later = sample(start=START + timedelta(30))[0]
+    files = {
+        "zone.csv": table("time,value", TIME, ZONE),
+        "valve.csv": table("time,value", later, VALVE),
+    }
+    with pytest.raises(InputError, match=r"zone ends at 2024-02-01 01:45, before valve starts"):
+        read(tmp_path, files)
