@@ -235,7 +235,7 @@ def _write_summary(portfolio: Portfolio, out: Path) -> None:
     text = io.StringIO()
     rows = [[inert(it) if isinstance(it, str) else it for it in row] for row in portfolio.rows()]
     csv.writer(text).writerows([SUMMARY_COLUMNS, *rows])
-    table = text.getvalue().encode()
+    table = text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
     def disposable(old: Path) -> bool:
         if old.name == SUMMARY and old.is_file():

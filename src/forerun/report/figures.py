@@ -56,6 +56,18 @@ def change_interval(change: Estimate, base: float | None, sign: str = "+") -> st
     return f"{relative(change.low, base, sign)} to {relative(change.high, base, sign)}"
 
 
+def direction(change: Estimate, base: float | None) -> str:
+    """Better or worse only if the whole interval says so, beyond rounding."""
+    noise = 1e-6 * abs(base or 0)
+    if change.low is None or change.high is None:
+        return "no clear change"
+    if max(abs(change.low), abs(change.high)) <= noise:
+        return "unchanged"
+    return (
+        "better" if change.high < -noise else "worse" if change.low > noise else "no clear change"
+    )
+
+
 def miss(cost: CostResult) -> float | None:
     """How far the estimate is above what was measured."""
     if cost.estimate is None or cost.measured is None:

@@ -43,6 +43,7 @@ def render(result: Result) -> str:
         ranked=ranked,
         costs=costs,
         measured=any(cost.measured is not None for cost in everything),
+        compared=any(cost.change or cost.measured is not None for cost in everything),
         today="Today" if result.kind == "building" and result.job != "backtest" else "Logged",
         per="a day" if result.kind == "building" else "an episode",
         with_days=[

@@ -34,6 +34,7 @@ class Plot:
     x: Axis
     y: Axis
     traces: list[Trace]
+    timed: bool
     wide: bool
 
 
@@ -67,10 +68,10 @@ def draw(chart: Chart) -> Plot:
             marks = "".join(_path(_thin(run)) for run in _runs(points))
             spread = "".join(map(_band, _runs(spans)))
         grey = series.name.lower().startswith(_REFERENCE) and len(chart.series) > 1
-        colour = "#5b6673" if grey else next(colours)
+        colour = "#8f9aa6" if grey else next(colours)
         traces.append(Trace(series.name, series.style, colour, marks, spread, len(xs) > 60))
     longest = max((len(each.x) for each in chart.series), default=0)
-    return Plot(chart, x, y, traces, wide=timed and longest > 100)
+    return Plot(chart, x, y, traces, timed, wide=timed and longest > 100)
 
 
 def _horizontal(series: Sequence[Series]) -> tuple[Axis, Callable[[Any], float], bool]:

@@ -117,16 +117,16 @@ def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool 
     if change.estimate is None or change.low is None or change.high is None:
         span = f" (95% interval {figures.interval(cost)})" * (cost.low is not None)
         return f"would have an expected {name} of {figures.number(cost.estimate)}{span}", None
-    noise = 1e-6 * abs(base or 0)
-    if max(abs(change.low), abs(change.high)) <= noise:
+    way = figures.direction(change, base)
+    if way == "unchanged":
         return f"would leave {name} as it is", False
-    if change.low <= noise and change.high >= -noise:
+    if way == "no clear change":
         amount, span = (
             figures.relative(change.estimate, base),
             figures.change_interval(change, base),
         )
         return f"is not shown to change {name} ({amount}, 95% interval {span})", False
-    saves = change.high < 0
+    saves = way == "better"
     low, high = sorted([abs(change.low), abs(change.high)])
     amount = figures.relative(abs(change.estimate), base, "")
     span = figures.change_interval(Estimate(None, low, high), base, "")

@@ -87,7 +87,7 @@ def _show_candidates(result: Result) -> None:
         print_table(["#", "candidate", "verdict", *names], rows)
     rest = f" {len(ranked) - MOST_ROWS:,} more candidates are in the report."
     unit = "Costs for a day" if result.kind == "building" else "Costs for an episode"
-    say(plain(f"{unit}, over their 95% intervals.{rest * (len(ranked) > MOST_ROWS)}", "dim"))
+    say(plain(f"{unit}, each above its 95% interval.{rest * (len(ranked) > MOST_ROWS)}", "dim"))
 
 
 def _cell(cost: CostResult | None, base: float | None) -> Text:
