@@ -27,6 +27,14 @@ def folder(tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="module")
+def bare(folder):
+    """The study without its candidates."""
+    path = folder / "bare.toml"
+    path.write_text((folder / "study.toml").read_text().split("[policies")[0])
+    return path
+
+
 def test_the_study_reads_back_the_log_with_its_gaps(folder):
     study = load_study(folder / "study.toml")
     table = pl.read_csv(folder / "log.csv", try_parse_dates=True)
@@ -36,7 +44,7 @@ def test_the_study_reads_back_the_log_with_its_gaps(folder):
     assert [name.split("_")[0] for name in study.policies] == ["near"] * 4 + ["far"] * 5
 
 
-def test_the_logger_costs_what_its_log_says_however_it_is_written(folder):
+def test_the_logger_costs_what_its_log_says_however_it_is_written(folder, bare):
     """Noise and gains repeat, and only rows that have a successor count."""
 
     class Scalar:
@@ -56,7 +64,7 @@ def test_the_logger_costs_what_its_log_says_however_it_is_written(folder):
     expected = {name: 96 * steps[name].mean() for name in ("energy", "heat", "comfort")}
 
     policies = {"rule": {"supply_temp": P_RULE}, "python": Scalar(), "off": {"supply_temp": "0"}}
-    api.testbed_truth(folder / "study.toml", folder, policies=policies)
+    api.testbed_truth(bare, policies=policies, out=folder)
     truth = json.loads((folder / "truth.json").read_text())
     for figures in (truth["baseline"], truth["policies"]["rule"], truth["policies"]["python"]):
         assert figures == pytest.approx(expected, rel=1e-6)
@@ -86,16 +94,14 @@ def test_a_study_may_add_a_schedule_and_narrow_the_range(folder):
     assert truth.policies["flat out"]["bill"] == pytest.approx(96 * 2 * 64)
 
 
-def test_a_controller_that_fails_is_named_with_its_cause(folder):
+def test_a_controller_that_fails_is_named_with_its_cause(bare):
     def raises(now, future):
         raise RuntimeError("the valve is stuck")
 
     with pytest.raises(InputError, match=r"(?s)mine.*the valve is stuck"):
-        api.testbed_truth(folder / "study.toml", policies={"mine": raises})
+        api.testbed_truth(bare, policies={"mine": raises})
     with pytest.raises(InputError, match=r"mine: .*supply_temp to inf at 2018-01-01T08:00"):
-        api.testbed_truth(
-            folder / "study.toml", policies={"mine": {"supply_temp": "1 / (1 - occupied)"}}
-        )
+        api.testbed_truth(bare, policies={"mine": {"supply_temp": "1 / (1 - occupied)"}})
 
 
 @pytest.mark.parametrize(
@@ -150,7 +156,7 @@ def test_a_setpoint_study_has_metered_energy_and_no_proxy():
     [
         ({"plant": "radient"}, "Did you mean 'radiant'"),
         ({"weather": "chicgo"}, "Did you mean 'chicago'"),
-        ({"weather": __file__}, "not an EPW"),
+        ({"weather": __file__}, "an EPW file starts"),
         ({"building": {"mas": 2}}, "Did you mean 'mass'"),
         ({"building": {"opens": 19}}, "opens"),
         ({"days": 10_000}, "days.*360"),

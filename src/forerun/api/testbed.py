@@ -2,73 +2,76 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from forerun.api import output
+from forerun.api.run import Out, checked, open_study
 from forerun.core.errors import InputError
-from forerun.core.files import staged
+from forerun.study.building import BuildingStudy
+from forerun.study.load import load_study
+from forerun.study.spec import Source
+from forerun.testbeds.cases import SCENARIO_FILE, Case, make_case
+from forerun.testbeds.scenario import Scenario
+from forerun.testbeds.truth import Truth, true_costs
 
-if TYPE_CHECKING:
-    from forerun.study.spec import Source
-    from forerun.testbeds.cases import Case
-    from forerun.testbeds.truth import Truth
+TRUTH_FILE = "truth.json"
 
 
-def testbed_log(
-    out: Path | str | None = None, *, like: Path | str | None = None, **settings: Any
-) -> "Case":
+def testbed_log(out: Out = None, *, like: Path | str | None = None, **settings: Any) -> Case:
     """Log a testbed, and write log.csv, study.toml and testbed.json to `out`.
 
     `settings` are the fields of a Scenario. They change the defaults, or the testbed.json `like`.
     """
-    from forerun.testbeds.cases import make_case
-    from forerun.testbeds.scenario import Scenario
-
+    folder = checked(out)
     if "weather" in settings:
         settings["weather"] = _weather(settings["weather"])
     if "logger" in settings:
         settings.setdefault("rule", None)
     case = make_case((Scenario.read(like) if like else Scenario()).changed(**settings))
-    if out is not None:
-        with staged(Path(out), retire=["truth.json"]) as folder:
-            for name, text in case.files().items():
-                (folder / name).write_text(text, encoding="utf-8")
+    if folder:
+        _write(case.files(), folder, retire=[TRUTH_FILE])
     return case
 
 
 def testbed_truth(
-    study: "Source",
-    out: Path | str | None = None,
+    study: Source,
+    log: Any = None,
     *,
+    policies: Mapping[str, Any] | None = None,
+    out: Out = None,
     testbed: Path | str | None = None,
     weather: Path | str | None = None,
-    policies: Mapping[str, Any] | None = None,
-) -> "Truth":
-    """Run the study's candidates, or else `policies`, and write truth.json to `out`.
+) -> Truth:
+    """Run the study's candidates, and any further `policies`, and write truth.json to `out`.
 
     `testbed` is the testbed.json that was written with the log, and by default lies beside it.
     """
-    from forerun.study.building import BuildingStudy
-    from forerun.study.load import load_study
-    from forerun.testbeds.cases import SCENARIO_FILE
-    from forerun.testbeds.scenario import Scenario
-    from forerun.testbeds.truth import true_costs
-
-    loaded = load_study(study, policies=policies)
+    folder, file = checked(out), open_study(study)
+    loaded = load_study(
+        study, log, {**file.data.get("policies", {}), **policies} if policies else None
+    )
     if not isinstance(loaded, BuildingStudy):
-        raise InputError(f"{study}: the testbeds are buildings, and this study has [transitions].")
+        raise InputError(f"{file.name}: testbeds are buildings, and this study has [transitions].")
     if testbed is None:
-        files = sorted(loaded.inputs, key=lambda file: file.suffix == ".toml")
-        beside = [file.with_name(SCENARIO_FILE) for file in files] or [Path(SCENARIO_FILE)]
+        folders = [*(path.parent for path in loaded.inputs if path != file.path), file.folder]
+        beside = [each / SCENARIO_FILE for each in folders]
         testbed = next(filter(Path.exists, beside), beside[0])
     truth = true_costs(
         loaded, Scenario.read(testbed), weather=_weather(weather) if weather else None
     )
-    if out is not None:
-        with staged(Path(out)) as folder:
-            (folder / "truth.json").write_text(truth.model_dump_json(indent=1) + "\n", "utf-8")
+    if folder:
+        _write({TRUTH_FILE: truth.model_dump_json(indent=1) + "\n"}, folder, retire=[])
     return truth
+
+
+def _write(texts: Mapping[str, str], folder: Path, retire: list[str]) -> None:
+    """A study may have been edited, so whatever is replaced is kept."""
+    files = {name: text.encode() for name, text in texts.items()}
+    if not output.holds(folder, files):
+        output.publish(files, folder, retire, lambda path: False)
 
 
 def _weather(name: Path | str) -> str:
     """A file's full path, so that testbed.json holds from any folder."""
-    return str(Path(name).resolve() if Path(name).is_file() else name)
+    path = Path(name).expanduser()
+    return str(path.resolve() if path.is_file() else name)

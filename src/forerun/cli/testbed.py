@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from forerun.api.testbed import testbed_log, testbed_truth
+import forerun
 from forerun.core.errors import InputError
 
 app = typer.Typer(
@@ -66,7 +66,7 @@ def log(
         settings["dither"] = experiment
     for change in changes or ():
         _set(settings, change)
-    case = testbed_log(out, like=like, **settings)
+    case = forerun.testbed_log(out, like=like, **settings)
     typer.echo(f"Wrote {len(case.log):,} rows and {len(case.candidates)} candidates to {out}")
 
 
@@ -80,18 +80,15 @@ def truth(
     ] = None,
 ) -> None:
     """Run each of a study's candidates in the building that made its log."""
-    from rich.console import Console
-    from rich.table import Column, Table
+    from forerun.report.terminal import plain, print_table
 
-    found = testbed_truth(study, out, testbed=testbed, weather=weather)
-    costs = [Column(name, justify="right") for name in found.baseline]
-    table = Table("", *costs, "verdict", title="True costs, a day", box=None)
-    for name, figures in [("(logging controller)", found.baseline), *found.policies.items()]:
-        label = name if name.isprintable() else repr(name)
-        table.add_row(
-            label, *(f"{value:.5g}" for value in figures.values()), found.verdicts.get(name)
-        )
-    Console(markup=False, emoji=False).print(table)
+    found = forerun.testbed_truth(study, out=out, testbed=testbed, weather=weather)
+    rows = [
+        [name, *(f"{value:.5g}" for value in costs.values()), found.verdicts.get(name) or ""]
+        for name, costs in [("(logging controller)", found.baseline), *found.policies.items()]
+    ]
+    columns = ["candidate", *found.baseline, "verdict"]
+    print_table(columns, (map(plain, row) for row in rows), "True costs, a day")
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from forerun.testbeds.tunings import Tuning, far_candidates, mean, near_candidat
 from forerun.testbeds.weather import SOLAR
 
 SCENARIO_FILE = "testbed.json"
+COMFORT_LIMIT = "1.05 * baseline"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Case:
             "log": _entries({"path": "log.csv", "time": "timestamp"}),
             "signals": _entries(roles) + f"actions = {{ {', '.join(ranges)} }}\n",
             "costs": _entries(self.costs),
-            "limits": _entries({"comfort": "1.05 * baseline"}),
+            "limits": _entries({"comfort": COMFORT_LIMIT}),
             "learn": _entries({"minimise": "heat" if "heat" in self.costs else "energy"}),
             **{f"policies.{name}.rule": _entries(rule) for name, rule in self.candidates.items()},
         }

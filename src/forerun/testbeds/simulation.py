@@ -143,7 +143,7 @@ def _blank_log(scenario: Scenario) -> Log:
     rows = np.arange(FIRST + scenario.days * STEPS_PER_DAY)
     step = np.timedelta64(STEP, "s")
     time = np.datetime64(scenario.first_day, "s") + (rows - FIRST) * step
-    columns = weather_columns(weather_file(scenario.weather), time + step)
+    columns = weather_columns(weather_file(scenario.weather), time, STEP)
     log = Log(signals, STEP, time, np.zeros(len(rows), int), columns)
     columns["occupied"] = occupants.occupied(
         scenario.building, log.column("hour"), log.column("weekday")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from forerun.core.errors import InputError, suggest
+from forerun.logs.epw import read_epw
 from forerun.testbeds.energyplus.engine import wheel_data
 
 CITIES = (
@@ -12,14 +13,14 @@ CITIES = (
     *("las-vegas", "miami", "newark", "oklahoma-city", "orlando", "phoenix", "san-francisco"),
     *("sterling", "tampa"),
 )
-# A signal's column in the file, its decimals in a log, and how many hours before the end of its
-# hour the value holds: sunshine is the hour's mean, the rest are readings at its end.
+# Each signal's field in the file, and its decimals in a log.
 _FIELDS = {
-    "outdoor_temp": (6, 2, 0.0),
-    "diffuse_solar": (15, 0, 0.5),
-    "direct_solar": (14, 0, 0.5),
-    "wind": (21, 2, 0.0),
+    "outdoor_temp": ("dry_bulb", 2),
+    "diffuse_solar": ("diffuse_horizontal", 0),
+    "direct_solar": ("direct_normal", 0),
+    "wind": ("wind_speed", 2),
 }
+MOST_MISSING = 0.05
 SOLAR = ("diffuse_solar", "direct_solar")
 
 
@@ -34,20 +35,17 @@ def weather_file(name: str) -> Path:
     return Path(name)
 
 
-def weather_columns(file: Path, ends: np.ndarray) -> dict[str, np.ndarray]:
-    """The weather of the steps that end at the times `ends`, in years with no leap day."""
-    try:
-        columns = (1, 2, *(column for column, _, _ in _FIELDS.values()))
-        rows = np.loadtxt(
-            file, delimiter=",", skiprows=8, usecols=columns, encoding="latin-1", ndmin=2
-        )
-    except ValueError as error:
-        raise InputError(f"{file}: this is not an EPW weather file ({error})") from None
-    rows = rows[(rows[:, 0] != 2) | (rows[:, 1] != 29)]
-    if len(rows) != 8760:
-        raise InputError(f"{file}: a testbed needs a year of hourly weather, not {len(rows)} rows.")
-    hours = (ends - ends.astype("datetime64[Y]")) / np.timedelta64(1, "h")
-    return {
-        name: np.interp(hours, np.arange(1, 8761) - early, values, period=8760).round(decimals)
-        for (name, (_, decimals, early)), values in zip(_FIELDS.items(), rows.T[2:], strict=True)
-    }
+def weather_columns(file: Path, starts: np.ndarray, step: int) -> dict[str, np.ndarray]:
+    """Through each step, EnergyPlus applies the weather of the step's end."""
+    weather, columns = read_epw(file), {}
+    around_ends = starts.astype(np.int64) + step / 2
+    for name, (field, decimals) in _FIELDS.items():
+        values = weather.on_steps(field, around_ends, step)
+        known = np.isfinite(values)
+        if 1 - known.mean() > MOST_MISSING:
+            raise InputError(
+                f"{file}: {field} is missing from {starts[known.argmin()].item():%d %B} on. "
+                f"The run needs weather from {starts[0].item():%d %B} to {starts[-1].item():%d %B}."
+            )
+        columns[name] = np.interp(around_ends, around_ends[known], values[known]).round(decimals)
+    return columns
