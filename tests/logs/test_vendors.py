@@ -18,7 +18,7 @@ def test_niagara_writes_a_file_for_each_point(tmp_path):
         header = f"\ufeffhistory:/Station/{name}\nTimestamp,Trend Flags,Status,Value ({unit})"
         return table(header, stamps, ["{ }"] * 200, status, [f"{x} {unit}" for x in values])
 
-    status = ["{ok}"] * 150 + ["{alarm,unackedAlarm}"] + ["{down,stale}"] + ["{ok}"] * 48
+    status = ["{ok}"] * 150 + ['"{alarm,unackedAlarm}"', '"{down,stale}"'] + ["{ok}"] * 48
     files = {
         "VAV-1 ZN-T.csv": point("ZnT", "°F", ZONE + 50, status),
         "b.csv": point("HtgO", "%", VALVE, ["{overridden}"] * 200),

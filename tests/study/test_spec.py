@@ -47,7 +47,7 @@ valve = "21 - zone"
         ("min = 0", "min = nan", "finite"),
         ("{ valve = { min = 0, max = 100 } }", "['valve']", "write actions = "),
         ('["zone"]', '["zone", "valve"]', "listed twice"),
-        ('["zone"]', '["zone", "Zone 2"]', r"under \[points\]"),
+        ("zone", "ZN-T", r"cannot stand in an expression.*under \[points\]"),
         ('["zone"]', '["zone", "hour"]', "built in"),
         ('heat = "valve"', 'heat = "valv"', r"\[costs\] heat: unknown name 'valv'"),
         ('heat = "valve"', "heat = \"open('x')\"", "no function 'open'"),

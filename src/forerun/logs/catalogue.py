@@ -14,8 +14,8 @@ from forerun.logs import limits
 from forerun.logs.layout import Source, lay_out, sources
 from forerun.logs.names import plain, without_unit
 from forerun.logs.notes import Notes, listed
+from forerun.logs.opening import PARQUET, WORKBOOKS, open_sheet
 from forerun.logs.settings import LogSettings, PointSettings
-from forerun.logs.sheets import PARQUET, WORKBOOKS, open_sheet
 
 TABLES = (".csv", ".tsv", *WORKBOOKS, *PARQUET)
 # From the strictest way of matching a name to the loosest.

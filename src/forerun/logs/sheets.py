@@ -1,9 +1,6 @@
-"""A CSV file, a workbook, a Parquet file or a data frame, behind one interface."""
+"""The rows of a text file or of a typed table, behind one interface, read only as needed."""
 
 import csv
-import io
-import logging
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,19 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from forerun.core.errors import InputError, suggest
+from forerun.core.errors import InputError
 from forerun.logs import limits
-from forerun.logs.header import NUMBER, Head, find_head
-from forerun.logs.notes import Notes
-from forerun.logs.settings import LogSettings
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq", ".parq")
-SEPARATORS = "\t;|,"  # the comma comes last, since it is also a decimal mark
-NO_TABLE = (
-    "no table was found. It needs a row of column names with rows of data below it, and in a text "
-    "file commas, semicolons or tabs between the cells."
-)
+from forerun.logs.header import NUMBER, Head
 
 
 def key(column: int) -> str:
@@ -49,7 +36,7 @@ class Sheet:
         return frame.with_columns(ragged=pl.lit(0, pl.Int8))
 
     def collect(self, rows: pl.LazyFrame, columns: Any) -> pl.DataFrame:
-        with _readable(self.name):
+        with readable(self.name):
             frame = rows.select(*columns).head(limits.MAX_ROWS + 1).collect(engine="streaming")
         if len(frame) > limits.MAX_ROWS:
             raise InputError(
@@ -142,27 +129,8 @@ def _not_grouped(cells: set[str]) -> bool:
     return any("." in cell and len(cell.partition(".")[2]) != 3 for cell in cells)
 
 
-def open_sheet(source: Any, settings: LogSettings, notes: Notes) -> Sheet:
-    """From a path, or from a pandas or Polars frame."""
-    if not isinstance(source, Path):
-        sheet = _from_frame("the data frame", _as_polars(source))
-    else:
-        with _readable(str(source)):
-            if source.suffix.lower() in PARQUET:
-                sheet = _from_frame(str(source), pl.scan_parquet(source, glob=False))
-            elif source.suffix.lower() in WORKBOOKS:
-                sheet = _from_workbook(source, settings, notes)
-            else:
-                sheet = _from_text(source, settings)
-    if len(sheet.head.names) > limits.MAX_COLUMNS:
-        raise InputError(
-            f"{sheet.name}: a file may have {limits.MAX_COLUMNS:,} columns. Export fewer points."
-        )
-    return sheet
-
-
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def readable(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -173,93 +141,4 @@ def _readable(name: str) -> Iterator[None]:
         raise InputError(
             f"{name}: the file is damaged, or a quote in it is never closed "
             f"({str(error).splitlines()[0][:120]}). Export it again."
-        ) from None
-
-
-def _from_text(path: Path, settings: LogSettings) -> Sheet:
-    source = path.read_text(settings.encoding).encode() if settings.encoding else path
-    for size in (32_000, limits.MAX_HEAD_BYTES):
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            start = file.read(size)
-        if b"\x00" in start[:1000]:
-            raise InputError(
-                f'{path}: this is not UTF-8 text. For UTF-16, add encoding = "utf-16" under [log]. '
-                "Unpack an archive, and end the name of any other file in .xlsx or .parquet."
-            )
-        text, whole = start.decode("utf-8-sig", "replace"), len(start) < size
-        line_end = "\n" if "\n" in text else "\r"
-        lines = [line.replace("\r", "") for line in text.split(line_end)]
-        lines = (lines if whole else lines[:-1])[: limits.MAX_COLUMNS + 500]
-        for separator in filter(text.__contains__, SEPARATORS):
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            rows, ends = [], [0]
-            for row in reader:
-                rows.append([cell.strip() for cell in row])
-                ends.append(reader.line_num)
-            head = find_head(rows)
-            if head and head.width > 1 and (whole or len(head.sample) > 20 or size > 32_000):
-                return Delimited(str(path), head, source, separator, line_end, ends[head.first])
-        if whole:
-            break
-    raise InputError(
-        f"{path}: {NO_TABLE if text.strip() else 'the file is empty. Export it again.'}"
-    )
-
-
-def _from_workbook(path: Path, settings: LogSettings, notes: Notes) -> Sheet:
-    import fastexcel
-
-    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of empty columns
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-                    raise InputError(f"{path}: the workbook is too large. Save it as CSV.")
-        book = fastexcel.read_excel(path)
-        if settings.sheet not in (None, *book.sheet_names):
-            hint = suggest(str(settings.sheet), book.sheet_names)
-            raise InputError(f"{path}: there is no sheet {settings.sheet!r}. {hint}")
-        for name in [settings.sheet] if settings.sheet else book.sheet_names:
-            top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=2000, dtypes="string")
-            head = find_head([[(x or "").strip() for x in row] for row in top.to_polars().rows()])
-            if head:
-                rows = book.load_sheet(
-                    name, header_row=None, skip_rows=head.first, schema_sample_rows=None
-                ).to_polars()
-                if len(book.sheet_names) > 1 and not settings.sheet:
-                    message = "Only one sheet was read: {}. To choose another, set [log] sheet."
-                    notes.name("sheet-guessed", message, f"{name!r} of {path.name}", "warning")
-                return Typed(str(path), head, _keyed(rows.lazy()))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path}: this is not a workbook ({cause}). Save it again.") from None
-    raise InputError(f"{path}: {NO_TABLE}")
-
-
-def _from_frame(name: str, rows: pl.LazyFrame) -> Sheet:
-    names, rows = rows.collect_schema().names(), _keyed(rows)
-    sample = [["" if x is None else str(x) for x in row] for row in rows.head(50).collect().rows()]
-    if not sample:
-        raise InputError(f"{name}: there are no rows. Export it again.")
-    return Typed(name, Head([], [each.strip() for each in names], [], 0, sample, len(names)), rows)
-
-
-def _keyed(rows: pl.LazyFrame) -> pl.LazyFrame:
-    return rows.select(pl.nth(i).alias(key(i)) for i in range(len(rows.collect_schema())))
-
-
-def _as_polars(frame: Any) -> pl.LazyFrame:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy()
-    try:
-        if hasattr(frame, "reset_index"):  # pandas, whose index may hold the time
-            numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
-            frame = frame.reset_index(drop=numbered or frame.index.name in frame.columns)
-            mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
-            return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string"))).lazy()
-        return pl.DataFrame(frame).lazy()
-    except (TypeError, ValueError, ImportError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"log: this {type(frame).__name__} is not a table ({error}). "
-            "Give a path, or a pandas or Polars frame."
         ) from None

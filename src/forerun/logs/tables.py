@@ -8,8 +8,9 @@ import polars as pl
 from forerun.core.errors import InputError
 from forerun.logs.cells import decimal_mark, read_cells
 from forerun.logs.notes import Notes
+from forerun.logs.opening import open_sheet
 from forerun.logs.settings import LogSettings
-from forerun.logs.sheets import Delimited, key, open_sheet
+from forerun.logs.sheets import Delimited, key
 
 
 def read_table(source: Any) -> pl.DataFrame:

@@ -5,9 +5,11 @@ import math
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.logs.calibrate import calibrated, is_counter
@@ -44,7 +46,7 @@ def draft(logs: Sequence[str | Path], folder: Path, options: Mapping[str, Any]) 
         for each in chosen.members:
             others = {*names.values(), *points} - {each.name}
             names[each] = short_name(each.name, each.kind, others)
-        lines = [*_point_lines(names, points), *_signal_lines(chosen, names)]
+        lines = [*_point_lines(chosen, names, points), *_signal_lines(chosen, names)]
         data = tomllib.loads("\n".join(top + lines))
         file = StudyFile({**data, "log": {**data["log"], "path": settings.path}}, None)
         return lines, names, read(file, read_spec(file))
@@ -129,25 +131,35 @@ def _log_lines(paths: list[str], catalogue: Catalogue, options: Mapping[str, Any
     return lines
 
 
-def _point_lines(names: Mapping[Candidate, str], points: Mapping[str, list[Source]]) -> list[str]:
+def _settings(point: Candidate, chosen: Cast) -> dict[str, str]:
+    """What turns an energy into a power, and a temperature into the states' unit."""
+    unit, indoors = point.trend.unit, chosen.states[0].trend.unit if chosen.states else None
+    if point.kind in ("heat", "power", "runtime") and is_counter(point.trend):
+        return {"reading": "counter"}
+    if quantity(unit) == "energy":
+        return {"reading": "total"}
+    if indoors and unit != indoors and quantity(unit) == quantity(indoors) == "temperature":
+        return {"unit": indoors}
+    return {}
+
+
+def _point_lines(
+    chosen: Cast, names: Mapping[Candidate, str], points: Collection[str]
+) -> list[str]:
     lines = ["", "# Short names for the log's points.", "[points]"]
     for each, name in names.items():
-        settings = {} if name == each.name else {"name": each.name}
-        metered = each.kind in ("heat", "power")
-        if metered and is_counter(each.trend):
-            settings["reading"] = "counter"
-        elif quantity(each.trend.unit) == "energy":
-            settings["reading"] = "total"
-        if "reading" in settings:
-            table = ", ".join(f"{key} = {_toml(value)}" for key, value in settings.items())
-            lines.append(f"{name} = {{ {table} }}  # guess: this turns its energy into a power")
-        elif settings:
+        if settings := _settings(each, chosen):
+            table = ", ".join(
+                f"{k} = {_toml(v)}" for k, v in {"name": each.name, **settings}.items()
+            )
+            guess = "  # guess: this turns its energy into a power" if "reading" in settings else ""
+            lines.append(f"{name} = {{ {table} }}{guess}")
+        elif name != each.name:
             lines.append(f"{name} = {_toml(each.name)}")
     taken, used = set(names.values()), {each.name for each in names}
     unused = [name for name in points if name not in used]
-    lines += ["# Not used yet. To use one, remove its # and add its name to [signals]."] * bool(
-        unused
-    )
+    if unused:
+        lines.append("# Not used yet. To use one, remove its # and add its name to [signals].")
     for name in unused[:MOST_LISTED]:
         taken.add(short := short_name(name, "other", taken))
         lines.append(f"# {short} = {_toml(name)}")
@@ -170,11 +182,9 @@ def _signal_lines(chosen: Cast, names: Mapping[Candidate, str]) -> list[str]:
         "[signals.actions]",
     ]
     for each in chosen.actions:
-        values = each.values
-        if quantity(each.trend.unit) == "energy" or is_counter(each.trend):
-            point = PointSettings(reading="counter" if is_counter(each.trend) else "total")
-            values = Candidate("", "", calibrated(each.trend, "", point, PLACE, Notes())).values
-        low, high = math.floor(values.min()), math.ceil(values.max())
+        point = PointSettings.model_validate(_settings(each, chosen))
+        values = calibrated(each.trend, each.name, point, PLACE, Notes()).values
+        low, high = math.floor(np.nanmin(values)), math.ceil(np.nanmax(values))
         bounds = f"min = {low}, max = {max(high, low + 1)}"
         lines.append(f'{names[each]} = {{ {bounds}, kind = "{ACTIONS[each.kind]}" }}')
     if not chosen.actions:

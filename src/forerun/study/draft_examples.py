@@ -15,7 +15,7 @@ def cost_lines(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> 
     """`kinds` says what each signal was guessed to be."""
     signals = log.signals
     lines = ["", "# What matters to you, for one step. Each is reported for a day.", "[costs]"]
-    energy = _energy(log, units)
+    energy = _energy(log, units, kinds)
     lines += [f"energy = {energy}"] if energy else []
     if not signals.states:
         return lines
@@ -38,9 +38,11 @@ def cost_lines(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> 
     return lines + (["", "[learn]", 'minimise = "energy"'] if energy else [])
 
 
-def _energy(log: Log, units: Mapping[str, str]) -> str | None:
+def _energy(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> str | None:
     signals = log.signals
     powers = signals.meters or [name for name in signals.actions if signals.kinds[name] == "power"]
+    if any(kinds[name] == "runtime" for name in powers):
+        return f'"{" + ".join(powers)}"  # guess: run time stands in for energy'
     powers = [name for name in powers if quantity(units.get(name, "kW")) == "power"]
     if powers:
         names = ", ".join(f'"{name}"' for name in powers)
@@ -50,10 +52,9 @@ def _energy(log: Log, units: Mapping[str, str]) -> str | None:
         return None
     terms = []
     for name, (low, high) in signals.actions.items():
-        chilled = signals.kinds[name] == "water" and np.median(log.columns[name]) < np.median(
-            log.columns[signals.states[0]]
-        )
-        cools = chilled or (signals.kinds[name] == "setpoint" and ("cool" in name or "clg" in name))
+        cold = log.columns[name].mean() < log.columns[signals.states[0]].mean()
+        named = "cool" in name.lower() or "clg" in name.lower()
+        cools = {"water": cold, "setpoint": named}.get(signals.kinds[name])
         terms.append(f"{high:g} - {name}" if cools else f"{name} - {low:g}" if low else name)
     return f'"({" + ".join(terms)}) * step_hours"  # guess: a stand-in, since no meter was found'
 

@@ -37,7 +37,8 @@ KINDS = {
     ),
     "valve": (r"valve|\bvlv\b|\b(htg|clg|rad) o\b|\b(rv|hv|v)$", _SET),
     "supply_temp": (rf"(?=.*{_TEMP}).*\b(supply|flow|hws|water)\b|\b(hwst|swt)\b", "node|return"),
-    "heat": (r"\b(heat|heating|heater|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node|stage"),
+    "runtime": (r"(heat|cool|aux).*stage|run ?time", _TEMP),
+    "heat": (r"\b(heat|heating|heater|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node"),
     "power": (r"\b(power|kw|kwh|cons|consumption|elec|electric|electricity|energy)\b", "kva"),
     "temperature": (_TEMP, f"{_SET}|{_NOT_A_ROOM}"),
 }
@@ -104,6 +105,7 @@ def cast(candidates: Sequence[Candidate]) -> Cast:
     actions = actions[:MOST_ZONES]
     meters = [each for each in of("heat", "power") if each not in actions and _is_metered(each)]
     meters.sort(key=lambda x: (quantity(x.trend.unit) != "power", "total" not in words(x.name)))
+    meters += of("runtime")
     outdoors = [found[0] for kind in WEATHER if (found := of(kind))]
     if of("global_horizontal"):
         outdoors = [each for each in outdoors if not each.kind.startswith(("direct", "diffuse"))]

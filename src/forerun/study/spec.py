@@ -1,6 +1,7 @@
 """The study file of a building, checked as far as it can be without its log or JAX."""
 
 import keyword
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ from forerun.core.strict import Many, Strict
 from forerun.logs.formulas import ingredients
 from forerun.logs.limits import MAX_SIGNALS
 from forerun.logs.settings import LogSettings, Point
-from forerun.study.costs import Context, CostSpec, LimitSpec, build_costs
+from forerun.study.costs import Context, CostSpec, Discomfort, LimitSpec, build_costs
 from forerun.study.policies import PolicySpec
 from forerun.study.spec_base import read_toml, validated
 
@@ -51,14 +52,13 @@ class SignalsSpec(Strict):
         return data
 
     @model_validator(mode="after")
-    def _usable_names(self) -> Self:
+    def _distinct_names(self) -> Self:
         names = Counter(self.resolved.names)
         if not 0 < len(names) <= MAX_SIGNALS:
             raise ValueError(f"name from 1 to {MAX_SIGNALS:,} signals, not {len(names):,}.")
         for name, count in names.items():
             if count > 1:
                 raise ValueError(f"{name!r} is listed twice. Give each signal one part to play.")
-            _check_name(name)
         return self
 
     @cached_property
@@ -130,12 +130,15 @@ def read_spec(source: Source | StudyFile) -> BuildingSpec:
         raise InputError(f"{file.name}: this release reads studies of format 1. Upgrade forerun.")
     spec = validated(BuildingSpec, file.data, file.name)
     signals = spec.signals.resolved
+    for name in (*signals.names, *spec.points):
+        if name in (*CLOCK, "step_hours", "@date", ""):
+            raise InputError(
+                f"{file.name}: the name {name!r} is built in. Under [points], give the column "
+                f'another, as in my_{name} = "{name}".'
+            )
     for name in spec.points:
-        try:
-            _check_name(name)
-        except ValueError as error:
-            raise InputError(f"{file.name}: [points] {error}") from None
         ingredients(name, spec.points, file.name)
+    _check_spelling(spec, file.name)
     costs, _ = build_costs(spec.costs, spec.limits, Context(signals, None, {}), file.name)
     for name, policy in spec.policies.items():
         policy.check(signals, f"{file.name}: policies.{name}", file.folder)
@@ -143,15 +146,21 @@ def read_spec(source: Source | StudyFile) -> BuildingSpec:
     return spec
 
 
-def _check_name(name: str) -> None:
-    if name in (*CLOCK, "step_hours"):
-        raise ValueError(f'{name!r} is built in. Rename it under [points]: my_{name} = "{name}".')
-    plain = unicodedata.normalize("NFKC", name) == name  # Python's parser would respell it
-    if not name.isidentifier() or keyword.iskeyword(name) or not plain:
-        raise ValueError(
-            f"{name!r} cannot stand in an expression. Use a name of letters, digits and _, and "
-            f"say what it means under [points]: short_name = {name!r}."
-        )
+def _check_spelling(spec: BuildingSpec, source: str) -> None:
+    """Any text can name a signal, but in an expression ZN-T would be ZN minus T."""
+    signals = spec.signals.resolved
+    texts = [str(each.model_dump(exclude={"kind"}).values()) for each in spec.costs.values()]
+    texts += [str(text) for each in spec.policies.values() for text in (each.rule or {}).values()]
+    if any(isinstance(each, Discomfort) and not each.zones for each in spec.costs.values()):
+        texts += signals.states
+    for name in signals.names:
+        plain = unicodedata.normalize("NFKC", name) == name  # Python's parser would respell it
+        usable = plain and name.isidentifier() and not keyword.iskeyword(name)
+        if not usable and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", "\n".join(texts)):
+            raise InputError(
+                f"{source}: {name!r} cannot stand in an expression. Use a name of letters, digits "
+                f"and _, and say what it means under [points]: short_name = {name!r}."
+            )
 
 
 def _check_learn(spec: BuildingSpec, costs: list[str], place: str) -> None:

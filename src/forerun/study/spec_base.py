@@ -8,9 +8,6 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from forerun.core.errors import InputError
-from forerun.core.strict import Many, Strict, Text
-
-__all__ = ["Many", "Strict", "Text", "read_toml", "validated"]
 
 MAX_STUDY_BYTES = 5_000_000
 MAX_ERRORS_SHOWN = 5
