@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from forerun.api.result import Result
 from forerun.core.charts import Chart, Series, Table
 from forerun.core.estimates import Estimate
-from forerun.core.findings import Finding
-from forerun.study.result import BadDay, CostResult, Experiment, Period, PolicyResult, Provenance
+from forerun.core.findings import Experiment, Finding
+from forerun.study.result import BadDay, CostResult, Period, PolicyResult, Provenance
 
 BASELINE = {"heat": 200.0, "comfort": 50.0}
 

@@ -1,5 +1,6 @@
 """The `forerun` command."""
 
+import gc
 import io
 import os
 import sys
@@ -79,7 +80,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Searching JAX's and SciPy's modules for cycles, as they load and at exit, takes 0.4 s.
+    gc.set_threshold(50_000)
     code = run()
+    gc.freeze()
     if code == 130:  # an orderly exit would wait for whatever JAX is still computing
         os._exit(code)
     sys.exit(code)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from forerun.core.estimates import Estimate, Verdict
-from forerun.core.findings import Finding
+from forerun.core.findings import Experiment, Finding
 from forerun.report import figures
 from forerun.report.figures import count, listed
-from forerun.study.result import Experiment, PolicyResult, Result
+from forerun.study.result import PolicyResult, Result
 
 
 @dataclass(frozen=True)
