@@ -119,7 +119,7 @@ def test_a_candidate_follows_the_order_of_the_other_study(tmp_path):
     Controller.of(rule_of("north + 10", "7"), LOG).save(tmp_path)
     swapped = replace(SIGNALS, actions=dict(reversed(SIGNALS.actions.items())))
     policy = load_policy(tmp_path, replace(LOG, signals=swapped), "study")
-    assert policy.act(None, {Read("north"): 21.0}, True)[1] == [7, 31]
+    assert policy.act(policy.start(()), {Read("north"): 21.0}, True)[1] == [7, 31]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,8 @@ class Controller:
         """Forget the past, as after an outage."""
         late = (*self.bounds, *self._settings["meters"])
         self._inputs = Inputs(self.policy.reads, late, self.step_seconds)
-        self._memory = self.policy.start(())
+        with jax.enable_x64():
+            self._memory = self.policy.start(())
         self._last: dict[str, float] = {}
         self.missing: tuple[str, ...] = ()
 
@@ -146,13 +147,13 @@ class Controller:
 
 
 @jax.jit
-def _advance(policy: Guarded, fallback: Array, memory: Array | None, values: Array) -> tuple:
+def _advance(policy: Guarded, fallback: Array, memory: tuple, values: Array) -> tuple:
     """The next memory, the actions, and whether they are the policy's and not the fallback."""
-    seen = dict(zip(policy.reads, values, strict=True))
-    wanted = jnp.stack(policy.inner.act(None, seen, False)[1])
-    sound = jnp.isfinite(values).all() & ~jnp.isnan(wanted).any()
-    memory, actions = policy.hold(memory, list(jnp.where(sound, wanted, fallback)))
-    return memory, jnp.stack(actions), sound
+    inner, wanted = policy.inner.act(memory[0], dict(zip(policy.reads, values, strict=True)), False)
+    sound = jnp.isfinite(values).all() & ~jnp.isnan(jnp.stack(wanted)).any()
+    inner = jax.tree.map(lambda new, old: jnp.where(sound, new, old), inner, memory[0])
+    own, actions = policy.hold(memory[1], list(jnp.where(sound, jnp.stack(wanted), fallback)))
+    return (inner, own), jnp.stack(actions), sound
 
 
 def load_controller(folder: str | Path) -> Any:

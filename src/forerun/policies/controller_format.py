@@ -13,6 +13,7 @@ import numpy as np
 from forerun.core.signals import Read
 from forerun.policies.controller_guard import Guarded
 from forerun.policies.network import Scale
+from forerun.policies.network_feedback import Context, Feedback, Loop
 from forerun.policies.network_lstm import Layer, Lstm
 from forerun.policies.rules import Rule
 
@@ -22,6 +23,9 @@ _TYPES: dict[str, type] = {
     "scale": Scale,
     "lstm": Lstm,
     "lstm-layer": Layer,
+    "feedback": Feedback,
+    "feedback-context": Context,
+    "feedback-loop": Loop,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 

@@ -7,15 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from forerun.core.policy import Policy
+from forerun.core.policy import Memory, Policy
 from forerun.core.signals import Array, Read, Signals
 
 
 class Guarded(eqx.Module):
-    """Wraps a policy that has no memory of its own.
-
-    With a rate limit, the memory is the last actions and then a 1, or all zeros at the start.
-    """
+    """The memory is the inner policy's and, with a rate limit, the last actions and then a 1."""
 
     inner: Policy
     low: Array
@@ -34,14 +31,16 @@ class Guarded(eqx.Module):
     def reads(self) -> tuple[Read, ...]:
         return self.inner.reads
 
-    def start(self, lanes: tuple[int, ...]) -> Array | None:
-        return None if self.rate is None else jnp.zeros((len(self.order) + 1, *lanes))
+    def start(self, lanes: tuple[int, ...]) -> tuple[Memory, Array | None]:
+        own = None if self.rate is None else jnp.zeros((len(self.order) + 1, *lanes))
+        return self.inner.start(lanes), own
 
     def act(
-        self, memory: Array | None, seen: Mapping[Read, Array], fresh: Array
-    ) -> tuple[Array | None, Sequence[Array]]:
-        memory, actions = self.hold(memory, self.inner.act(None, seen, fresh)[1])
-        return memory, [actions[i] for i in self.order]
+        self, memory: tuple[Memory, Array | None], seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[tuple[Memory, Array | None], Sequence[Array]]:
+        inner, wanted = self.inner.act(memory[0], seen, fresh)
+        own, actions = self.hold(memory[1], wanted)
+        return (inner, own), [actions[i] for i in self.order]
 
     def hold(self, memory: Array | None, wanted: Sequence[Array]) -> tuple[Array | None, list]:
         """The nearest allowed actions to those wanted."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from forerun.core.errors import missing_extra
 from forerun.core.signals import Array
@@ -16,21 +17,22 @@ if TYPE_CHECKING:
 
 
 def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
-    """`inputs` (1, n) to `actions` (1, m). A rate limit adds `memory` and `next_memory`."""
+    """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros."""
     try:
         from forerun.policies.export_graph import translate
     except ImportError:
         raise missing_extra("Exporting to ONNX", "onnx") from None
     policy, fallback = controller.policy, single(list(controller.fallback.values()))
 
-    def step(inputs: Array, memory: Array | None = None) -> list[Array]:
-        before = None if memory is None else memory[0]
-        after, actions, _ = advance(policy, fallback, before, inputs[0])
-        return [actions[None]] if after is None else [actions[None], after[None]]
+    start, unravel = ravel_pytree(policy.start(()))
+
+    def step(inputs: Array, memory: Array = start[None]) -> list[Array]:
+        after, actions, _ = advance(policy, fallback, unravel(memory[0]), inputs[0])
+        return [actions[None], ravel_pytree(after)[0][None]][: len(examples)]
 
     examples = {"inputs": np.zeros((1, len(policy.reads)), np.float32)}
-    if (memory := policy.start(())) is not None:
-        examples["memory"] = single(memory)[None]
+    if start.size:
+        examples["memory"] = single(start)[None]
     outputs = ["actions", "next_memory"][: len(examples)]
     model = translate(jax.make_jaxpr(step)(*examples.values()), list(examples), outputs)
     about = {

@@ -1,6 +1,7 @@
 """A JAX program with no loops as an ONNX graph: the operations that rules and networks use."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,10 @@ class _Graph:
             case "unstack":
                 rows = range(len(equation.outvars))
                 return [node("Gather", x, constant(i), axis=options["axis"]) for i in rows]
+            case "split":
+                edges = [constant([edge]) for edge in np.cumsum([0, *options["sizes"]])]
+                axis = constant([options["axis"]])
+                return [node("Slice", x, *ends, axis) for ends in pairwise(edges)]
             case "slice":
                 ends = constant(options["start_indices"]), constant(options["limit_indices"])
                 strides = constant(options["strides"] or [1] * out.ndim)

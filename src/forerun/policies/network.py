@@ -19,7 +19,11 @@ class Scale(eqx.Module):
 
     @classmethod
     def of(cls, log: Log, names: Sequence[str]) -> "Scale":
-        values = log.matrix(tuple(names))
+        return cls.over(log.matrix(tuple(names)))
+
+    @classmethod
+    def over(cls, values: np.ndarray) -> "Scale":
+        """From values with shape (rows, signals)."""
         spread = values.std(0)
         return cls(single(values.mean(0)), single(np.where(spread > 1e-6, spread, 1.0)))
 

@@ -1,0 +1,125 @@
+"""A best response by gradient descent through the rollout, on random windows and models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+
+from forerun.core.costs import Cost
+from forerun.core.signals import Array, Read
+from forerun.dynamics.rollout import Dynamics, alone, rollout
+from forerun.dynamics.tape import Tape, record
+from forerun.learning.building_costs import penalty, softened
+from forerun.learning.building_problem import Problem, bad_case
+from forerun.learning.building_start import context_of
+from forerun.learning.building_windows import training_windows
+from forerun.policies.controller_guard import Guarded
+from forerun.policies.network import gather, single
+from forerun.policies.network_feedback import Feedback, Loop
+
+WINDOWS, MODELS = 8, 8  # in one step of descent
+FIRST_STEPS, STEPS = 150, 40  # in the first response, and in each later one
+RATE = 0.03
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(0.85, 0.98))
+
+
+class Descent:
+    """Each response goes on from the one before, so the game's rounds are also its training."""
+
+    def __init__(self, problem: Problem, start: Feedback, rng: np.random.Generator) -> None:
+        self.problem, self.policy, self.rng = problem, start, rng
+        log = problem.log
+        costs = {str(i): softened(problem.costs[name], log) for i, name in enumerate(problem.names)}
+        costs["penalty"] = penalty(log)
+        tape = record(log, training_windows(log), costs, start.loop.states)
+        self.share = tape.share(log.steps_per_day)
+        self.tape, self.context = jax.device_put((tape, context_of(start, log)))
+        self.adam = _ADAM.init(ravel_pytree(start)[0])
+        self.responses = 0
+
+    def __call__(self, multipliers: np.ndarray) -> Feedback:
+        problem, rng = self.problem, self.rng
+        prices = np.append(1.0, multipliers) / problem.scale
+        prices = np.append(prices, problem.caution) / (1 + multipliers.sum())
+        terms = single(prices), single(np.append(problem.deviations, 0.0))
+        steps, rate = (STEPS, RATE / 2) if self.responses else (FIRST_STEPS, RATE)
+        guard, count = problem.guarded(self.policy), len(problem.dynamics)
+        for step in range(steps):
+            windows = np.resize(rng.permutation(self.share.shape[1]), WINDOWS)
+            models = problem.dynamics.take(np.sort(rng.permutation(count)[:MODELS]))
+            batch = models, self.tape, self.context, windows, single(self.share[:, windows])
+            pace = rate * min(1.0, (step + 1) / 5, 2.1 - 2 * (step + 1) / steps)
+            guard, self.adam = _step(guard, self.adam, pace, batch, terms)
+        self.policy = jax.device_get(guard.inner)
+        self.responses += 1
+        return self.policy
+
+
+class _Scheduled(eqx.Module):
+    """A feedback policy whose network has been run beforehand, outside the scan over time."""
+
+    loop: Loop
+    scheduled: tuple[Read, ...] = eqx.field(static=True)
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return (*self.loop.states, *self.scheduled)
+
+    def start(self, lanes: tuple[int, ...]) -> Array:
+        return self.loop.start(lanes)
+
+    def act(
+        self, memory: Array, seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[Array, Sequence[Array]]:
+        return self.loop.respond(memory, seen, *jnp.split(gather(seen, self.scheduled), 2))
+
+
+@jax.jit
+def _step(guard: Guarded, adam: optax.OptState, pace: float, batch: tuple, terms: tuple) -> tuple:
+    weights, unravel = ravel_pytree(guard.inner)
+    prices, deviations = terms
+
+    def lagrangian(weights: Array) -> Array:
+        figures = _figures(guard, unravel(weights), *batch)
+        return prices @ bad_case(figures, deviations)
+
+    slope = jax.grad(lagrangian)(weights)
+    update, adam = _ADAM.update(jnp.where(jnp.isfinite(slope), slope, 0.0), adam)
+    return replace(guard, inner=unravel(weights - pace * update)), adam
+
+
+def _figures(
+    guard: Guarded,
+    policy: Feedback,
+    dynamics: Dynamics,
+    tape: Tape,
+    context: Array,
+    windows: Array,
+    share: Array,
+) -> Array:
+    """Each cost over some of the tape's windows, with shape (costs, models)."""
+    frames = jax.tree.map(lambda each: each[..., windows] if each.ndim > 1 else each, tape.frames)
+    values = jnp.concatenate(policy.schedule(context[:, frames.rows]))
+    frames = frames._replace(seen=jnp.concatenate([frames.seen, values.swapaxes(0, 1)], 1))
+    fast = _Scheduled(policy.loop, tuple(Read(f"@{i}") for i in range(len(values))))
+    tape = replace(tape, frames=frames, policy_reads=fast.reads)
+    daily = rollout(dynamics, [alone(replace(guard, inner=fast))], tape).daily
+    days = daily[:, :, 0].swapaxes(0, 1).reshape(len(tape.costs), share.size, -1)
+    pairs = zip(tape.costs, days, strict=True)
+    return jnp.stack([_figure(cost, each, share.reshape(-1, 1)) for cost, each in pairs])
+
+
+def _figure(cost: Cost, daily: Array, share: Array) -> Array:
+    """`Cost.figure` for days that are drawn at random. A quantile takes in the days around it."""
+    days = jnp.where(share > 0, daily, 0.0)
+    days = days if cost.within_day == "max" else days / jnp.maximum(share, 1e-9)
+    weights = share
+    if cost.quantile is not None:
+        below = ((days[None] < days[:, None]) * share).sum(1) / share.sum()
+        weights = share * jnp.exp(-(((below - cost.quantile) / 0.15) ** 2))
+    return (weights * days).sum(0) / (weights.sum(0) + 1e-9)
