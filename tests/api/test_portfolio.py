@@ -70,6 +70,22 @@ def test_an_interrupted_run_resumes_and_redoes_what_changed(tmp_path, in_process
     assert forerun.evaluate_many(studies, out, seed=1, method="is", redo=True).reused == []
 
 
+@pytest.mark.parametrize("name,text", [("helper.py", "SHIFT = 1"), ("choice.txt", "1")])
+def test_a_change_to_what_a_python_policy_loads_is_redone(tmp_path, in_process, name, text):
+    studies, out = [process(tmp_path, more=PYTHON_POLICY)], tmp_path / "out"
+    (tmp_path / "helper.py").write_text("SHIFT = 0.0")
+    (tmp_path / "choice.txt").write_text("0")
+    (tmp_path / "own.py").write_text(
+        "import helper, pathlib\nchoice = int(pathlib.Path('choice.txt').read_text())\n"
+        "def act(now):\n    return choice + helper.SHIFT\n"
+    )
+    assert not forerun.evaluate_many(studies, out).errors
+    assert forerun.evaluate_many(studies, out).reused
+    (tmp_path / name).write_text(text)
+    [result] = forerun.evaluate_many(studies, out).results.values()
+    assert result.policies["own"].costs["risk"].estimate == pytest.approx(1)
+
+
 def test_learning_is_redone_where_the_controller_went_missing(tmp_path, in_process):
     studies, out = sites(tmp_path, 2), tmp_path / "out"
     assert forerun.learn_many(studies, out).verdict == "pass"

@@ -1,7 +1,6 @@
 """What every job shares: load the study, note what went in, and finish the result."""
 
 import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,11 +8,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-from forerun import __version__
 from forerun.api import output
+from forerun.api.provenance import record, side_files
 from forerun.api.result import Result
 from forerun.core.errors import InputError
-from forerun.core.files import sha256
 from forerun.study import result as stored
 from forerun.study.building import BuildingStudy
 from forerun.study.load import load_study
@@ -48,14 +46,16 @@ class Run:
             raise InputError('policies: give each one a name, as in {"gentle": controller}.')
         own = file.data.get("policies", {})
         together = {**own, **policies} if policies and isinstance(own, Mapping) else None
-        study = load_study(source, log, together)
+        with side_files(file) as beside:
+            study = load_study(source, log, together)
         options = {name: value for name, value in options.items() if value is not None}
         if "weather" in options:
             options["weather"] = Path(options["weather"]).expanduser()
-        files = [*study.inputs, *filter(None, [options.get("weather")])]
+        files = [*study.inputs, *beside, *filter(None, [options.get("weather")])]
         if folder:
             output.check_apart(folder, job, files)
-        provenance = record(file, files, log, {**options, **_labelled(policies or {})}, seed)
+        added = {f"policies.{name}": policy for name, policy in (policies or {}).items()}
+        provenance = record(file, files, log, {**options, **added}, seed)
         return cls(study, {**options, "seed": int(seed)}, provenance, folder)
 
     @property
@@ -108,59 +108,3 @@ def checked(out: Out) -> Path | None:
 def check_seed(seed: Any) -> None:
     if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
         raise InputError(f"seed: give a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
-
-
-def record(
-    file: StudyFile, files: list[Path], log: Any, options: Mapping[str, Any], seed: int
-) -> stored.Provenance:
-    """Names are relative to the study, so a result is the same wherever its study lies."""
-    inputs = {}
-    if file.path is None:
-        text = json.dumps(file.data, default=_describe)
-        inputs["(study, given as a dict)"] = hashlib.sha256(text.encode()).hexdigest()
-    if log is not None and not isinstance(log, str | os.PathLike | list | tuple):
-        inputs["(log, given in memory)"] = _hash_data(log)
-    base = os.path.abspath(file.folder)
-    for path in files:
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file. Check the path.")
-        whole = Path(os.path.abspath(path))
-        # A report is passed on, so it does not spell out folders beyond the study's own.
-        name = whole.relative_to(base).as_posix() if whole.is_relative_to(base) else whole.name
-        while name in inputs:
-            name += "'"
-        inputs[name] = sha256(path)
-    given = {name: _describe(value) for name, value in sorted(options.items())}
-    return stored.Provenance(version=__version__, seed=int(seed), inputs=inputs, options=given)
-
-
-def _labelled(policies: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"policies.{name}": policy for name, policy in policies.items()}
-
-
-def _describe(value: Any) -> str:
-    """Text that is the same in every run, which an object's address is not."""
-    if isinstance(value, Path):
-        return value.name
-    if isinstance(value, Mapping):
-        return json.dumps(dict(value), default=_describe)
-    if isinstance(value, str | int | float | Integral) or hasattr(value, "isoformat"):
-        return str(value)
-    return getattr(value, "__qualname__", type(value).__qualname__)
-
-
-def _hash_data(log: Any) -> str:
-    """Of a frame, a dict of arrays or a Minari data set."""
-    import numpy as np
-
-    digest = hashlib.sha256()
-    if hasattr(log, "iterate_episodes"):
-        log = {"rewards": np.concatenate([each.rewards for each in log.iterate_episodes()])}
-    columns = {name: log[name] for name in (log.columns if hasattr(log, "columns") else log)}
-    if hasattr(log, "index"):
-        columns["(index)"] = log.index
-    for name, column in columns.items():
-        values = np.asarray(column)
-        content = repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
-        digest.update(str(name).encode() + content)
-    return digest.hexdigest()

@@ -28,15 +28,18 @@ class Line:
 
 
 def sentence(job: str, results: Results, errors: Mapping[str, str]) -> str:
-    tones = Counter(summary.summarise(each).tone for each in results.values())
     total = len(results) + len(errors)
     studies = f"{total:,} {'study' if total == 1 else 'studies'}"
+    answers = [summary.summarise(each) for each in results.values()]
+    good = sum(each.tone == "pass" for each in answers)
     if job == "learn":
-        text = f"A controller was certified in {tones['pass']:,} of {studies}."
+        text = f"A controller was certified in {good:,} of {studies}."
     elif any(each.limits for each in results.values()):
-        text = f"A candidate keeps within the limits, and saves, in {tones['pass']:,} of {studies}."
+        idle = sum(each.label == summary.NO_SAVING for each in answers)
+        but = f", though in {idle:,} it shows no saving" * bool(idle)
+        text = f"A candidate keeps within the limits in {good + idle:,} of {studies}{but}."
     else:
-        text = f"{len(results):,} of {studies} evaluated, with no limits set."
+        text = f"Evaluated {len(results):,} of {studies}."
     return text + f" {len(errors):,} could not be run." * bool(errors)
 
 

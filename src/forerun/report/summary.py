@@ -11,6 +11,8 @@ from forerun.report import figures
 from forerun.report.figures import count, listed
 from forerun.study.result import PolicyResult, Result
 
+NO_SAVING = "Within limits, but no saving shown"
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -92,7 +94,7 @@ def _candidates(result: Result) -> Summary:
         return Summary("Estimate, with no limits set", sentence, detail, None, name)
     limits = f"the limit{'s' * (len(result.limits) > 1)} on {listed(list(result.limits))}"
     if best.verdict == "pass":
-        label = "Pass" if saves is not False else "Within limits, but no saving shown"
+        label = "Pass" if saves is not False else NO_SAVING
         sentence = f"{name} keeps within {limits} and {effect}."
         return Summary(label, sentence, tally, "pass" if saves is not False else None, name)
     if all(each.verdict == "fail" for _, each in ranked):
