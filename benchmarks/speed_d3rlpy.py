@@ -19,6 +19,7 @@ from speed_script import FUNCTIONS, STEPS, formula, read_study
 
 
 def main():
+    torch.set_num_threads(1)  # a batch of 100 is too small to share
     study, columns = read_study(Path(sys.argv[1]))
     signals = study["signals"]
     ((action, bounds),) = signals["actions"].items()

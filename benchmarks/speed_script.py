@@ -132,7 +132,9 @@ def main():
     parser.add_argument("--lstm", type=Path, nargs="+", default=())
     given = parser.parse_args()
     if given.lstm:
-        import torch  # noqa: F401  (before the clock starts, as it is compared with a warm API)
+        import torch  # before the clock starts, as this is compared with a warm API
+
+        torch.set_num_threads(1)  # a batch of days is too small to share
     start = time.perf_counter()
     figures = evaluate(*read_study(given.study), given.refits, given.lstm)
     print(json.dumps({"seconds": time.perf_counter() - start, "figures": figures}))

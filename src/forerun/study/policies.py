@@ -129,7 +129,8 @@ class PolicySpec(Strict):
 
 
 def _parse(text: Formula, place: str, signals: Signals, step: float | None) -> Expression:
-    expression = parse(str(text), place, (*signals.names, *CLOCK), step)
+    values = {"step_hours": (step or 3600) / 3600}
+    expression = parse(str(text), place, (*signals.names, *CLOCK), step, values)
     check_reads(expression.reads, signals, place)
     return expression
 
