@@ -265,3 +265,25 @@ def test_a_plain_table_keeps_its_names_and_types(tmp_path):
     path.write_text("state,cost\n1,2\n3\n4,5\n")
     with pytest.raises(InputError, match="line 3"):
         read_table(path)
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(tmp_path):
+    time, zone, valve = sample(400, start=datetime(2024, 1, 10))
+    spelt = [x.strftime("%Y-%d-%m %H:%M" if x.day <= 12 else "%d/%m/%Y %H:%M") for x in time]
+    with pytest.raises(InputError, match="may be swapped"):
+        read(tmp_path, table("time,zone,valve", spelt, zone, valve))
+
+
+def test_pasted_exports_must_have_the_same_columns(tmp_path):
+    first = table("time,zone,valve", TIME[:90], ZONE[:90], VALVE[:90])
+    same = table("time,zone,valve", TIME[90:], ZONE[90:], VALVE[90:])
+    assert_holds(read(tmp_path, first + same), TIME, ZONE, VALVE)
+    with pytest.raises(InputError, match="second header has 'valve' below 'zone'"):
+        read(tmp_path, first + table("time,valve,zone", TIME[90:], VALVE[90:], ZONE[90:]))
+
+
+def test_a_wide_table_is_not_taken_for_a_long_one_by_its_names(tmp_path):
+    text = table("time,sensor,setpoint,point_on,state", TIME, ZONE, ZONE, ["on"] * 200, VALVE)
+    assert_holds(
+        read(tmp_path, text, points={"zone": "sensor", "valve": "state"}), TIME, ZONE, VALVE
+    )

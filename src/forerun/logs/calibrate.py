@@ -12,8 +12,8 @@ from forerun.logs.settings import PointSettings
 from forerun.logs.trend import Trend
 
 # What controllers write in place of a reading, with either sign.
-FAULT_CODES = (99, 99.9, 127, 327.67, 327.68, 999, 999.9, 999.99, 3276.7, 3276.8, 6553.5)
-FAULT_CODES += (9999, 9999.9, 32767, 32768, 65535, 99999)
+FAULT_CODES = [99, 99.9, 127, 327.67, 327.68, 999, 999.9, 999.99, 3276.7, 3276.8, 6553.5]
+FAULT_CODES += [9999, 9999.9, 32767, 32768, 65535, 99999]
 
 
 def calibrated(trend: Trend, name: str, point: PointSettings, place: str, notes: Notes) -> Trend:

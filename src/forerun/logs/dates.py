@@ -40,6 +40,7 @@ def read_dates(
     yearless = sum(len(each) == 2 for each in parts) > sum(len(each) == 3 for each in parts)
     if yearless and year is None:
         raise InputError(f"{place}: the dates have no year. Add, say, year = 2024 under [log].")
+    _refuse_half_converted(texts, parts, place)
     orders = [order] if order else list(_SPELT)[: 2 if yearless else 3]
     readings = {each: _days(parts, each, year if yearless else None) for each in orders}
     most = max(np.isfinite(days).sum() for days in readings.values())
@@ -71,6 +72,22 @@ def read_dates(
         )
         notes.name("date-order-guessed", message, place)
     return days
+
+
+def _refuse_half_converted(texts: Sequence[str], parts: Sequence[list[str]], place: str) -> None:
+    """A spreadsheet set to the other order swaps the dates that it can, and leaves the rest."""
+    numeric = {
+        i: each for i, each in enumerate(parts) if len(each) == 3 and "".join(each).isdigit()
+    }
+    converted = [each for each in numeric.values() if len(each[0]) == 4]
+    left = {i: each for i, each in numeric.items() if len(each[0]) < 4}
+    swappable = len(converted) > 1 and all(int(each[2]) <= 12 for each in converted)
+    if swappable and left and all(max(map(int, each[:2])) > 12 for each in left.values()):
+        raise InputError(
+            f"{place}: a spreadsheet has converted some dates and left others, such as "
+            f"{texts[min(left)].strip()!r}, as text, so day and month may be swapped. "
+            "Use the original export."
+        )
 
 
 def _span(days: np.ndarray) -> float:

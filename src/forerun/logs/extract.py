@@ -11,7 +11,8 @@ from forerun.core.errors import InputError
 from forerun.logs import units
 from forerun.logs.cells import BAD_STATUS, Cells, note_flagged, read_cells
 from forerun.logs.layout import Export, Source, label_of
-from forerun.logs.notes import Notes
+from forerun.logs.names import plain
+from forerun.logs.notes import Notes, Severity
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.sheets import key
 from forerun.logs.stamps import Stamps, read_stamps
@@ -93,6 +94,7 @@ def _stamped_rows(
     if not kept.all():
         text = pl.exclude("ragged").cast(pl.String).str.strip_chars().fill_null("")
         lost = frame.filter(~kept).select(text).filter(pl.any_horizontal(pl.all() != ""))
+        _refuse_other_header(export, lost)
         example = " ".join(lost[column.name][0] for column in times)[:40] if len(lost) else ""
         dated = lost.filter(pl.col(times[0].name).str.contains(r"\d"))
         if len(dated) > max(5, kept.sum() / 10) or not kept.any():
@@ -102,7 +104,7 @@ def _stamped_rows(
                 "2024-01-31 18:15."
             )
         message = "Rows with no readable time, such as footers, were skipped: {}."
-        severity = "warning" if len(dated) > 1 else "note"
+        severity: Severity = "warning" if len(dated) > 1 else "note"
         notes.count("rows-skipped", message, f"{short_name} ({example!r})", len(lost), severity)
     ragged = frame["ragged"].to_numpy()
     # EnergyPlus leaves out the empty cells at the end of a row, and no others.
@@ -118,6 +120,20 @@ def _stamped_rows(
     notes.count("ragged-rows", message, short_name, shifted.sum(), "warning")
     kept &= ~shifted
     return (frame, stamps) if kept.all() else (frame.filter(kept), stamps.take(kept))
+
+
+def _refuse_other_header(export: Export, lost: pl.DataFrame) -> None:
+    """Exports pasted below one another are fine, as long as their columns are the same."""
+    names = {key(i): name for i, name in enumerate(export.sheet.head.names)}
+    time = key(export.time[0])
+    for row in (
+        lost.filter(pl.col(time) == names[time]).unique().rows(named=True) if names[time] else ()
+    ):
+        if moved := [each for each, cell in row.items() if plain(cell) != plain(names[each])]:
+            raise InputError(
+                f"{export.sheet.name}: a second header has {row[moved[0]]!r} below "
+                f"{names[moved[0]]!r}. Save each table as a file of its own."
+            )
 
 
 def _for_energyplus(settings: LogSettings, times: pl.Series, notes: Notes) -> LogSettings:

@@ -10,7 +10,7 @@ import polars as pl
 
 from forerun.core.errors import InputError, suggest
 from forerun.logs import limits, units
-from forerun.logs.cells import decimal_mark
+from forerun.logs.cells import WORDS, decimal_mark
 from forerun.logs.header import NUMBER, STAMP, TIME_NAME, Head
 from forerun.logs.names import plain, without_unit
 from forerun.logs.notes import Notes
@@ -21,6 +21,9 @@ _TIME_OF_DAY = re.compile(r"(1899-12-3\d )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?(
 _VALUE = re.compile(r"(object|present|point|trend)?value|state|reading|val|wert|valeur")
 _POINT = re.compile(r".*(name|point|entity|tag|object|path|sensor|variable|metric|key).*|id")
 _STATUS = re.compile(r"status(flags)?|quality|reliability")
+_FLAGS = re.compile(r"(trend)?flags")
+_HEALTH = re.compile(r"\{.*|ok|good|normal|reliable", re.I)
+_WORDS = re.compile("|".join(WORDS), re.I)
 _UNIT = re.compile(r"(units?|unitofmeasure(ment)?|uom)")
 
 
@@ -83,13 +86,19 @@ def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) ->
         return [] if found is None else [found]
 
     values, status, unit = given("value") or named(_VALUE), named(_STATUS), named(_UNIT)
-    numeric = {i for i in others if _share(head, i, NUMBER) > 0.5} - {*status, *named(_POINT)}
     labels = given("point")
-    if not labels and values and (numeric <= {*values} or "entityid" in others.values()):
-        labels = [i for i in named(_POINT) if i not in values]
+    if not labels and values:
+        # A column of numbers is a point, unless it is a column of ids.
+        texts = [
+            i for i in named(_POINT) if _share(head, i, NUMBER) < 0.5 or others[i][-2:] == "id"
+        ]
+        labels = [i for i in texts if i not in values and _share(head, i, _WORDS) < 0.5]
         labels.sort(key=lambda i: -len({row[i] for row in head.sample}))
-    if not labels and not (values and numeric <= {values[0]}):
+    rest = [i for i in others if others[i] and i not in (*status, *unit, *named(_FLAGS))]
+    flagged = any(_share(head, i, _HEALTH) > 0.5 for i in status)
+    if not labels and not (len(rest) == 1 and (values or flagged)):
         return Export(sheet, time)
+    values = values if labels else rest
     value, flags, units_at = (next(iter(each), None) for each in (values, status, unit))
     return Export(sheet, time, tuple(labels), value, flags, units_at)
 
@@ -104,7 +113,8 @@ def sources(export: Export, several: bool) -> list[Source]:
     if export.value is not None:  # a file for each point, named by the file or by its title
         header = head.names[export.value]
         titles = [row[0].rpartition("/")[2] for row in head.above if "history:" in row[0].lower()]
-        aliases = (*titles, *(() if several else (header,)))
+        generic = _VALUE.fullmatch(plain(without_unit(header)))
+        aliases = (*titles, *(() if several and generic else (header,)))
         return [Source(export, stem, export.value, None, aliases, _unit(head, export.value))]
     # Siemens lists "Point_1:","NAME" above the header.
     legend = {row[0][:-1]: row[1] for row in head.above if len(row) > 1 and row[0].endswith(":")}

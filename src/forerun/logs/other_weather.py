@@ -101,9 +101,8 @@ def _from_log(recipe: Recipe, own: Reading, path: Path) -> OtherWeather:
             if all(catalogue.find(recipe.point(each).name or each) for each in parts[name])
         )
 
-    signals = Signals(
-        (), {}, (), *map(provided, (recipe.signals.disturbances, recipe.signals.schedules))
-    )
+    given = recipe.signals
+    signals = Signals((), {}, (), provided(given.disturbances), provided(given.schedules))
     lacking = [name for name in recipe.signals.disturbances if name not in signals.disturbances]
     needed = [name for name in lacking if field_for(name) or recipe.point(name).epw]
     if needed or not any(ingredients(name, points, recipe.study) for name in signals.disturbances):

@@ -27,6 +27,8 @@ from forerun.logs.rows import complete_rows, shared_grid
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.trend import Trend
 
+_NO_ROOM = "water|tank|supply|hum|rh|level|charge"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -185,17 +187,13 @@ def _units(recipe: Recipe, trends: Mapping[str, Trend], notes: Notes) -> dict[st
             found.pop(name, None)
         if point.unit:
             found[name] = point.unit
-    for name in sorted(set(recipe.signals.states) & set(trends) - set(found)):
-        named = re.search(r"temp|(^|_)t(_|$)", name.lower())
-        if (
-            named
-            and 55 < np.nanmedian(trends[name].values) < 90
-            and not re.search("water|tank|supply", name)
-        ):
-            found[name] = "°F"
-            notes.name(
-                "unit-guessed", "Taken to be in °F: {}. If not, set the point's `unit`.", name
-            )
+    middles = {x: np.nanmedian(trends[x].values) for x in recipe.signals.states if x in trends}
+    if not any(5 < middle < 35 for middle in middles.values()):  # no state is a room in °C
+        for name, middle in middles.items():
+            if name not in found and 55 < middle < 90 and not re.search(_NO_ROOM, name.lower()):
+                found[name] = "°F"
+                message = "Taken to be in °F: {}. If not, set the point's `unit`."
+                notes.name("unit-guessed", message, name)
     scales = {unit: name for name, unit in found.items() if units.quantity(unit) == "temperature"}
     if len(scales) > 1:
         mixed = " and ".join(f"{name} is in {unit}" for unit, name in scales.items())

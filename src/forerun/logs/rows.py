@@ -9,9 +9,11 @@ from forerun.core.errors import InputError
 from forerun.logs.clock import HOUR, Clock
 from forerun.logs.grid import Grid, spanning
 from forerun.logs.log import DAY
-from forerun.logs.notes import Notes, length, listed, moment
+from forerun.logs.notes import Notes, Severity, length, listed, moment
 from forerun.logs.settings import LogSettings
 from forerun.logs.trend import Trend
+
+NEVER = 2**62
 
 
 def shared_grid(
@@ -55,7 +57,7 @@ def shared_grid(
     ):
         message = "Only the period that every signal covers is used. Steps left out: {}."
         if lost >= step:
-            severity = "warning" if lost > (last - first) / 4 else "note"
+            severity: Severity = "warning" if lost > (last - first) / 4 else "note"
             notes.name("partial-overlap", message, f"{lost // step:,} {cause}", severity)
     if chosen[0] > last or chosen[1] < first:
         raise InputError(
@@ -73,7 +75,7 @@ def complete_rows(
     notes: Notes,
 ) -> np.ndarray:
     """The rows that the study asks for and in which every signal is known."""
-    asked = (local >= _seconds(settings.start, -np.inf)) & (local <= _seconds(settings.end, np.inf))
+    asked = (local >= _seconds(settings.start, -NEVER)) & (local <= _seconds(settings.end, NEVER))
     excluded = np.zeros(len(local), bool)
     for start, end in settings.exclude:
         excluded |= asked & (local >= _seconds(start, 0)) & (local < _seconds(end, 0))
@@ -115,5 +117,5 @@ def _is_spring(start: int) -> bool:
     )
 
 
-def _seconds(time: datetime | None, otherwise: float) -> float:
+def _seconds(time: datetime | None, otherwise: int) -> int:
     return otherwise if time is None else int(np.datetime64(time, "s").astype(np.int64))

@@ -1,7 +1,7 @@
 """The rows of a text file or of a typed table, behind one interface, read only as needed."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,7 @@ class Sheet:
     name: str
     head: Head
 
-    def scan(self, numeric: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, numeric: Collection[int] = ()) -> pl.LazyFrame:
         """The rows of data. Reading may fail unless the `numeric` columns hold plain numbers."""
         raise NotImplementedError
 
@@ -49,7 +49,7 @@ class Sheet:
 class Typed(Sheet):
     rows: pl.LazyFrame
 
-    def scan(self, numeric: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, numeric: Collection[int] = ()) -> pl.LazyFrame:
         return self.rows
 
 
@@ -60,7 +60,7 @@ class Delimited(Sheet):
     line_end: str
     skip: int
 
-    def scan(self, numeric: Sequence[int] = ()) -> pl.LazyFrame:
+    def scan(self, numeric: Collection[int] = ()) -> pl.LazyFrame:
         # One column more than the header has, to catch the rows that overflow it.
         count = len(self.head.names) + 1
         schema = {key(i): pl.Float64 if i in numeric else pl.String for i in range(count)}
@@ -77,7 +77,7 @@ class Delimited(Sheet):
             (extra.str.strip_chars() != "").fill_null(False).cast(pl.Int8).alias("ragged"),
         ]
 
-        def attempt(numeric: Sequence[int]) -> pl.DataFrame:
+        def attempt(numeric: Collection[int]) -> pl.DataFrame:
             rows = self.scan(numeric).with_row_index("row")
             return self.collect(rows if keep is None else rows.filter(keep), wanted)
 

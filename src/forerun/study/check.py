@@ -138,7 +138,7 @@ def _daily(log: Log, name: str, reading: Reading) -> Chart:
     breaks = np.flatnonzero(np.diff(bins[starts].astype(np.int64)) > 1) + 1
     times = np.insert(bins[starts], breaks, bins[starts][breaks - 1] + 1).astype("datetime64[s]")
     y, below, above = (
-        np.insert(x.astype(object), breaks, None).tolist() for x in (mean, low, high)
+        np.insert(x.astype(object), breaks, np.array(None)).tolist() for x in (mean, low, high)
     )
     series = Series(name, times.astype(str).tolist(), y, below, above)
     title = f"{name}: mean and range by {'day' if unit == 'D' else 'hour'}"
