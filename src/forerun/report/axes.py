@@ -28,13 +28,14 @@ class Axis:
         return [(round(self.place(value), 2), label) for value, label in self.labels]
 
 
-def linear(values: Sequence[float], ticks: int = 6, margin: float = 0.05) -> Axis:
+def linear(values: Sequence[float], ticks: int = 6, margin: float = 0.05, least: float = 0) -> Axis:
+    """At most about `ticks` labels, at least `least` apart."""
     low, high = min(values, default=0), max(values, default=1)
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-100):
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
     room = margin * (high - low)
     low, high = low - room * (low != 0), high + room
-    rough = (high - low) / ticks
+    rough = max((high - low) / ticks, least)
     power = math.floor(math.log10(rough))
     step = next(n * 10.0**power for n in (1, 2, 5, 10, 20) if n * 10.0**power >= rough)
     decimals = max(-math.floor(math.log10(step) + 1e-9), 0)

@@ -28,6 +28,10 @@ def cell(value: float | str | None) -> str:
     return f"{value:z,.0f}" if whole else number(value)
 
 
+def numeric_columns(rows: Sequence[Sequence[float | str | None]]) -> set[int]:
+    return {at for row in rows for at, value in enumerate(row) if isinstance(value, int | float)}
+
+
 def percent(share: float | None, sign: str = "") -> str:
     if share is None:
         return MISSING

@@ -16,7 +16,7 @@ from forerun.study.result import PolicyResult, Result
 GENERATOR = '<meta name="generator" content="forerun">'
 
 # A sweep of a thousand candidates must still give a page that can be read and mailed.
-LIMITS = {"open": 25, "rows": 1000, "charts": 12, "findings": 200}
+LIMITS = {"open": 25, "rows": 1000, "folds": 12, "charts": 60, "findings": 200}
 
 _JOBS = {
     "evaluate": "Controller evaluation",
@@ -103,12 +103,16 @@ def _charts(result: Result, places: dict[str, int], featured: str | None) -> dic
         sections[chart.section][chart.policy].append(chart)
     content = {}
     for section, owners in sections.items():
-        names = sorted(
-            filter(None, owners), key=lambda each: (each != featured, places.get(each, 0))
-        )
+        names = sorted(filter(None, owners), key=lambda it: (it != featured, places.get(it, 0)))
         shown = [*owners[None], *(chart for name in names[:1] for chart in owners[name])]
-        folded = {name: list(map(plot.draw, owners[name])) for name in names[1 : LIMITS["charts"]]}
-        content[section] = (list(map(plot.draw, shown)), folded, len(names[LIMITS["charts"] :]))
+        shown = shown[: LIMITS["charts"]]
+        folded, room = {}, LIMITS["charts"] - len(shown)
+        for name in names[1 : LIMITS["folds"]]:
+            if len(owners[name]) <= room:
+                folded[name] = list(map(plot.draw, owners[name]))
+                room -= len(owners[name])
+        left_out = sum(map(len, owners.values())) - (LIMITS["charts"] - room)
+        content[section] = (list(map(plot.draw, shown)), folded, left_out)
     return content
 
 

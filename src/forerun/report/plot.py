@@ -81,10 +81,11 @@ def _horizontal(series: Sequence[Series]) -> tuple[Axis, Callable[[Any], float],
     if bars := [len(each.x) for each in series if each.style == "bars"]:
         margin = 0.6 / max(min(bars) - 1, 1)
     if not any(isinstance(value, str) for value in values):
+        least = float(len(values) > 1 and all(value % 1 == 0 for value in values))  # rounds, epochs
         if bars and values:  # a bar at zero needs room on both sides too
             room = margin * (max(values) - min(values))
-            return axes.linear([min(values) - room, max(values) + room], 8, 0), float, False
-        return axes.linear(values, 8, margin), float, False
+            return axes.linear([min(values) - room, max(values) + room], 8, 0, least), float, False
+        return axes.linear(values, 8, margin, least), float, False
     try:
         moments = {value: axes.seconds(value) for value in values}
     except (TypeError, ValueError):

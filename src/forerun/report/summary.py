@@ -118,6 +118,7 @@ def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool 
         return f"has no estimate of {name} that this log can support", False
     if change.estimate is None or change.low is None or change.high is None:
         span = f" (95% interval {figures.interval(cost)})" * (cost.low is not None)
+        span += f", against {figures.number(base)} in the log" * (base is not None)
         return f"would have an expected {name} of {figures.number(cost.estimate)}{span}", None
     way = figures.direction(change, base)
     if way == "unchanged":
@@ -146,7 +147,7 @@ def _learned(result: Result) -> Summary:
     policy = result.policies.get("learned")
     featured = "learned" if policy else None
     if not result.learned.certified:
-        sentence = "No controller could be certified, so none is handed over."
+        sentence = "No controller could be certified."
         return Summary("Not certified", sentence, result.learned.message, "fail", featured)
     if policy is None:
         return Summary("Certified", result.learned.message, tone="pass")
@@ -173,10 +174,10 @@ def _against_measurements(result: Result) -> Summary:
     if not errors:
         sentence = f"No prediction for {who} could be compared with what was measured."
         return Summary(label, sentence, tone="undecided", featured=only)
-    average = "" if only else " on average"
-    sentence = f"The prediction for {who} misses what was measured by {listed(errors)}{average}."
+    average = "" if only else ", on average,"
+    sentence = f"The prediction for {who} is off{average} by {listed(errors)}."
     detail = f"The 95% interval holds the measured figure in {inside} of {count(total, 'case')}."
-    return Summary(label, sentence, detail, None, only)
+    return Summary(label, sentence, detail, "undecided" if inside < 0.9 * total else None, only)
 
 
 def _without_candidates(result: Result) -> Summary:

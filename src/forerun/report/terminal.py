@@ -49,13 +49,14 @@ def show(result: Result) -> None:
     for table in result.tables:
         if result.job == "check" or (result.job != "evaluate" and table.section == "results"):
             _show_table(table)
-    _show_findings(result.findings, every=result.job == "check")
+    answer = summary.summarise(result)
+    findings = [each for each in result.findings if each.message != answer.detail]
+    _show_findings(findings, every=result.job == "check")
     for plan, names in list(experiments(ranked).items())[:3]:
         say(plain("experiment: ", "cyan"), plain(f"{plan} (for {figures.some(names, 3)})"))
     if result.learned and result.learned.rule:
         for action, rule in result.learned.rule.items():
             say(plain("tuned rule: ", "cyan"), plain(f"{action} = {rule}"))
-    answer = summary.summarise(result)
     say(plain(f"\n{answer.label}: ", f"bold {STYLES[answer.tone]}"), plain(answer.sentence, "bold"))
     if answer.detail:
         say(plain(answer.detail))
