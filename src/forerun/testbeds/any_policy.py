@@ -16,9 +16,7 @@ from forerun.testbeds.controllers import Controller, Reader, from_programs
 
 def from_policy(policy: Policy) -> Controller:
     if isinstance(policy, Rule):
-        return from_programs(
-            policy.programs, [np.asarray(each, float) for each in policy.constants]
-        )
+        return from_programs(policy.programs, [each.tolist() for each in policy.constants])
     reader, fresh = Reader(policy.reads), True
     # In double precision, as `replay` runs it, so that both see a threshold on the same side.
     with jax.enable_x64(True):

@@ -83,11 +83,10 @@ def with_truth(charts: Sequence[Chart], runs: Mapping[str, Log]) -> list[Chart]:
     """Add what happened in EnergyPlus to each predicted trajectory, as figure 3a does."""
 
     def extended(chart: Chart) -> Chart:
-        if chart.section != "trajectories" or chart.policy not in runs:
+        run = runs.get(chart.policy or "")
+        if chart.section != "trajectories" or run is None or chart.y_label not in run.columns:
             return chart
-        run, times = runs[chart.policy], chart.series[0].x
-        if chart.y_label not in run.columns:
-            return chart
+        times = chart.series[0].x
         rows = np.searchsorted(run.time, np.array(times, "datetime64[s]"))
         true = Series(MEASURED, times, rounded(run.column(chart.y_label)[rows]), style="dashed")
         return replace(chart, series=[*chart.series, true])

@@ -20,39 +20,52 @@ YEAR = 2018  # it starts on a Monday, and neither of its neighbours has a leap d
 class Quality(Strict):
     """What keeps a log from being a perfect record."""
 
-    noise: float = Field(0.05, ge=0, le=2, description="sensor noise's standard deviation, K")
-    resolution: float = Field(0.1, ge=0.001, le=2, description="the sensor's rounding, K")
-    meter_noise: float = Field(0, ge=0, le=0.2, description="the meter's relative noise")
-    unlogged: float = Field(1, ge=0, le=5, description="factor on gains that no column explains")
-    solar: bool = Field(True, description="whether sunshine is logged")
-    meter: bool = Field(True, description="whether the meter is logged")
-    gaps: int = Field(0, ge=0, le=100, description="outages of three hours to two days")
+    noise: float = Field(
+        default=0.05, ge=0, le=2, description="sensor noise's standard deviation, K"
+    )
+    resolution: float = Field(default=0.1, ge=0.001, le=2, description="the sensor's rounding, K")
+    meter_noise: float = Field(default=0, ge=0, le=0.2, description="the meter's relative noise")
+    unlogged: float = Field(
+        default=1, ge=0, le=5, description="factor on gains that no column explains"
+    )
+    solar: bool = Field(default=True, description="whether sunshine is logged")
+    meter: bool = Field(default=True, description="whether the meter is logged")
+    gaps: int = Field(default=0, ge=0, le=100, description="outages of three hours to two days")
 
 
 class Dither(Strict):
     """Add ±`size` to each action in the log's last `days`, with a new sign every `hold_hours`."""
 
     size: float = Field(gt=0)
-    hold_hours: float = Field(2, ge=0.25, le=8760)
-    days: int | None = Field(None, ge=1, description="all of the log if not given")
+    hold_hours: float = Field(default=2, ge=0.25, le=8760)
+    days: int | None = Field(default=None, ge=1, description="all of the log if not given")
 
 
 class Scenario(Strict):
     format: Literal[1] = 1
     plant: str = "radiant"
     building: Building = Building()
-    weather: str = Field("chicago", description="a city, or the path of an EPW file")
-    start: str | None = Field(None, description="MM-DD; 01-01 for heating and 06-01 for cooling")
-    days: int = Field(90, ge=2, le=360)
-    zoning: Literal["mean", "zones", "separate"] = Field(
-        "mean", description="one mean temperature; one for each zone; an action for each zone too"
+    weather: str = Field(default="chicago", description="a city, or the path of an EPW file")
+    start: str | None = Field(
+        default=None, description="MM-DD; 01-01 for heating and 06-01 for cooling"
     )
-    logger: Logic | None = Field(None, description="p, or schedule where the action is a setpoint")
-    rule: dict[str, str] | None = Field(None, description="a logging controller of your own")
-    setpoints: tuple[float, float] | None = Field(None, description="occupied and unoccupied, °C")
+    days: int = Field(default=90, ge=2, le=360)
+    zoning: Literal["mean", "zones", "separate"] = Field(
+        default="mean",
+        description="one mean temperature; one for each zone; an action for each zone too",
+    )
+    logger: Logic | None = Field(
+        default=None, description="p, or schedule where the action is a setpoint"
+    )
+    rule: dict[str, str] | None = Field(
+        default=None, description="a logging controller of your own"
+    )
+    setpoints: tuple[float, float] | None = Field(
+        default=None, description="occupied and unoccupied, °C"
+    )
     quality: Quality = Quality()
     dither: Dither | None = None
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @field_validator("plant")
     @classmethod

@@ -11,18 +11,24 @@ from forerun.testbeds.energyplus.model import Record
 class Building(Strict):
     """Factors are 1 for the plant as documented. The DOE office keeps its own size and windows."""
 
-    area: float = Field(600, ge=60, le=5000, description="floor area, m²")
-    glazing: float = Field(0.45, ge=0.05, le=0.85, description="window share of the long walls")
-    orientation: float = Field(0, ge=0, lt=360, description="degrees clockwise from north")
-    insulation: float = Field(1, ge=0.3, le=3, description="factor on the envelope's resistance")
-    mass: float = Field(1, ge=0.3, le=3, description="factor on the structure and furniture")
-    air_mass: float = Field(4, ge=1, le=20, description="factor on the air's heat capacity")
-    infiltration: float = Field(1, ge=0, le=4, description="factor on air leakage")
-    emitter: float = Field(1, ge=0.3, le=2, description="factor on the plant's capacity")
-    gains: float = Field(1, ge=0, le=3, description="factor on people, lights and plugs")
-    opens: float = Field(8, ge=0, le=24, description="hour at which people arrive")
-    closes: float = Field(18, ge=0, le=24, description="hour at which they leave")
-    workdays: int = Field(5, ge=1, le=7, description="occupied days a week, from Monday")
+    area: float = Field(default=600, ge=60, le=5000, description="floor area, m²")
+    glazing: float = Field(
+        default=0.25, ge=0.05, le=0.85, description="window share of the long walls"
+    )
+    orientation: float = Field(default=0, ge=0, lt=360, description="degrees clockwise from north")
+    insulation: float = Field(
+        default=1, ge=0.3, le=3, description="factor on the envelope's resistance"
+    )
+    mass: float = Field(
+        default=1, ge=0.3, le=3, description="factor on the structure and furniture"
+    )
+    air_mass: float = Field(default=4, ge=1, le=20, description="factor on the air's heat capacity")
+    infiltration: float = Field(default=1, ge=0, le=4, description="factor on air leakage")
+    emitter: float = Field(default=1, ge=0.3, le=2, description="factor on the plant's capacity")
+    gains: float = Field(default=1, ge=0, le=3, description="factor on people, lights and plugs")
+    opens: float = Field(default=8, ge=0, le=24, description="hour at which people arrive")
+    closes: float = Field(default=18, ge=0, le=24, description="hour at which they leave")
+    workdays: int = Field(default=5, ge=1, le=7, description="occupied days a week, from Monday")
 
     @model_validator(mode="after")
     def _opens_first(self) -> Self:

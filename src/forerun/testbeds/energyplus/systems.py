@@ -107,14 +107,17 @@ def _water(
 def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
     """A loop with next to no water in it, so that the emitters get `supply` in the same step."""
 
-    def ends(name: str) -> list[str]:
+    def ends(name: str) -> Record:
         return [f"{name} in", f"{name} out"]
 
     def side(name: str, branches: Sequence[tuple[str, str]]) -> list[Record]:
         first, *parallel, last = [branch for _, branch in branches]
         split, mix = f"{name} splitter", f"{name} mixer"
+        records: list[Record] = [
+            ["Branch", each, "", kind, each, *ends(each)] for kind, each in branches
+        ]
         return [
-            *(["Branch", branch, "", kind, branch, *ends(branch)] for kind, branch in branches),
+            *records,
             ["BranchList", name, first, *parallel, last],
             ["Connector:Splitter", split, first, *parallel],
             ["Connector:Mixer", mix, last, *parallel],
@@ -123,6 +126,9 @@ def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
 
     pipe, pump, source = "Pipe:Adiabatic", "Pump:ConstantSpeed", "PlantComponent:TemperatureSource"
     load, scheme = "LoadProfile:Plant", "PlantEquipmentOperation:Uncontrolled"
+    pipes: list[Record] = [
+        [pipe, name, *ends(name)] for name in ("outlet", "feed", "bypass", "return")
+    ]
     most = 1.5 * flow
     loop: Record = [
         "PlantLoop",
@@ -156,7 +162,7 @@ def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
         # Without a flow of its own the loop can stall, and never learn that the supply has changed.
         constant("no load", 0),
         [load, "trickle", *ends("trickle"), "no load", 0.2 * flow, "always"],
-        *([pipe, name, *ends(name)] for name in ("outlet", "feed", "bypass", "return")),
+        *pipes,
         *side("supply", [(pump, "pump"), (source, "source"), (pipe, "outlet")]),
         *side("demand", [(pipe, "feed"), *parallel, (pipe, "return")]),
         ["PlantEquipmentList", "sources", source, "source"],
