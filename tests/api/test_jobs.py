@@ -72,6 +72,13 @@ def test_a_result_of_the_first_release_still_opens():
     assert result.sentence in result.to_html()
 
 
+def test_a_result_with_only_the_required_fields_opens(tmp_path):
+    gentle = {"costs": {"energy": {"estimate": 815.2, "low": 809, "high": 822}}, "verdict": "pass"}
+    least = {"format": 1, "method": "replay", "baseline": {}, "policies": {"gentle": gentle}}
+    (tmp_path / "result.json").write_text(json.dumps(least))
+    assert "gentle keeps within the limits" in forerun.load_result(tmp_path).to_html()
+
+
 @pytest.mark.parametrize(
     "text,words", [('{"format": 2}', "Upgrade"), ('{"format": 1', "damaged"), ("[]", "damaged")]
 )

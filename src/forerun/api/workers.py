@@ -5,11 +5,13 @@ Each gives (name, value) as tasks finish. The value is a `Lost` where the task's
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from forerun.core.errors import InputError, missing_extra
@@ -19,6 +21,9 @@ Finished = Generator[tuple[str, Any], None, None]
 
 CONNECT_SECONDS = 15
 NO_WORKER_SECONDS = 120
+TASKS_BETWEEN_CLEARING = 20
+
+_turn, _served = threading.Lock(), count(1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ def locally(function: Callable[[Any], Any], tasks: Tasks, workers: int | None) -
     def pool() -> Any:
         return loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),))
 
-    waiting = list(reversed(tasks))
+    waiting = list(tasks)[::-1]
     pools = [pool() for _ in range(min(workers or loky.cpu_count(), len(tasks)))]
     idle = list(range(len(pools)))
     running: dict[Future, tuple[str, int]] = {}
@@ -41,7 +46,7 @@ def locally(function: Callable[[Any], Any], tasks: Tasks, workers: int | None) -
         while waiting or running:
             while waiting and idle:
                 name, slot = waiting.pop(), idle.pop()
-                running[pools[slot].submit(function, tasks[name])] = name, slot
+                running[pools[slot].submit(_alone, function, tasks[name])] = name, slot
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 name, slot = running.pop(future)
                 idle.append(slot)
@@ -70,7 +75,9 @@ def on_cluster(function: Callable[[Any], Any], tasks: Tasks, scheduler: str) -> 
         ) from None
     resume = "Finished studies are kept: run the same command again to go on."
     with client:
-        names = {client.submit(function, task, pure=False): name for name, task in tasks.items()}
+        names = {
+            client.submit(_alone, function, task, pure=False): name for name, task in tasks.items()
+        }
         staffed = time.monotonic()
         while names:
             if client.status != "running":
@@ -90,6 +97,15 @@ def on_cluster(function: Callable[[Any], Any], tasks: Tasks, scheduler: str) -> 
                     raise InputError(f"{scheduler}: the cluster has no workers. {resume}")
                 staffed = time.monotonic()
             time.sleep(0.1)
+
+
+def _alone(function: Callable[[Any], Any], task: Any) -> Any:
+    """One task at a time, as threads share the folder and imports that loading a policy changes."""
+    with _turn:
+        # Each shape of log leaves megabytes of compiled code behind, and JAX keeps it all.
+        if next(_served) % TASKS_BETWEEN_CLEARING == 0 and (jax := sys.modules.get("jax")):
+            jax.clear_caches()
+        return function(task)
 
 
 def _serve(parent: int) -> None:

@@ -62,8 +62,8 @@ def evaluate(
     redo: Redo = False,
 ) -> None:
     """Estimate every candidate's costs and give a verdict."""
-    options = {"method": method, "bootstrap": bootstrap, "seed": seed, "weather": weather}
-    options |= {"discount": discount, "order": _order(order)}
+    options: dict[str, Any] = {"method": method, "bootstrap": bootstrap, "seed": seed}
+    options |= {"weather": weather, "discount": discount, "order": _order(order)}
     results = _run("evaluate", studies, out, options, workers, scheduler, redo)
     if gate or gate_on:
         finish.gate(results, gate_on or ())

@@ -77,6 +77,7 @@ def _swap(names: list[str], new: Path, out: Path, old: Path) -> None:
     try:
         for name in copied:
             shutil.copy2(out / name, old / name, follow_symlinks=False)
+            shutil.copymode(out / name, new / name)  # a file made private stays private
     except BaseException:
         shutil.rmtree(old)
         raise

@@ -24,8 +24,8 @@ class Summary:
 
 
 def cost_names(result: Result) -> list[str]:
-    """Every cost, with the one that ranks the candidates first."""
-    names = [*result.baseline, *(name for each in result.policies.values() for name in each.costs)]
+    """The candidates' costs, with the one that ranks them first."""
+    names = [name for each in result.policies.values() for name in each.costs]
     return sorted(dict.fromkeys(names), key=lambda name: name != result.ranked_by)
 
 
@@ -92,7 +92,9 @@ def _candidates(result: Result) -> Summary:
         sentence = f"{name} {lowest * (len(answered) > 1)}{effect}."
         detail = "The study sets no limits, so nothing here checks the other costs."
         return Summary("Estimate, with no limits set", sentence, detail, None, name)
-    limits = f"the limit{'s' * (len(result.limits) > 1)} on {listed(list(result.limits))}"
+    limits = "the limits"
+    if 0 < len(result.limits) <= 3:
+        limits = f"the limit{'s' * (len(result.limits) > 1)} on {listed(list(result.limits))}"
     if best.verdict == "pass":
         label = "Pass" if saves is not False else NO_SAVING
         sentence = f"{name} keeps within {limits} and {effect}."
