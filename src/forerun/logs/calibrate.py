@@ -28,7 +28,7 @@ def calibrated(trend: Trend, name: str, point: PointSettings, place: str, notes:
 
 def is_counter(trend: Trend) -> bool:
     """Whether a point keeps rising, as a running count does and no power can."""
-    change = np.diff(trend.values[np.isfinite(trend.values)])
+    change = np.diff(trend.known().values)
     return bool((change > 0).sum() >= max(24, 100 * (change < 0).sum()))
 
 
@@ -73,7 +73,7 @@ def _without_fault_codes(trend: Trend, name: str, notes: Notes) -> Trend:
 def _as_rate(trend: Trend, name: str, point: PointSettings, place: str, notes: Notes) -> Trend:
     """A running count, or each interval's total, as an amount an hour: kWh becomes kW."""
     if point.reading == "counter":
-        known = trend.take(np.isfinite(trend.values))
+        known = trend.known()
         apart, used = np.diff(known.time), np.diff(known.values)
         # A counter that drops out reads 0 and then leaps back, so the next rise is false too.
         reset = (used < 0) | (np.r_[False, used[:-1] < 0] & (used >= -np.r_[0, used[:-1]]))

@@ -187,7 +187,11 @@ def _units(recipe: Recipe, trends: Mapping[str, Trend], notes: Notes) -> dict[st
             found.pop(name, None)
         if point.unit:
             found[name] = point.unit
-    middles = {x: np.nanmedian(trends[x].values) for x in recipe.signals.states if x in trends}
+    middles = {
+        x: np.median(trends[x].known().values[:100_000])
+        for x in recipe.signals.states
+        if x in trends
+    }
     if not any(5 < middle < 35 for middle in middles.values()):  # no state is a room in °C
         for name, middle in middles.items():
             if name not in found and 55 < middle < 90 and not re.search(_NO_ROOM, name.lower()):

@@ -19,7 +19,7 @@ SWITCH_HOLD = 92 * DAY  # a mode or a setpoint with a few values can stand for a
 
 
 def hold_for(trend: Trend, role: Role) -> float:
-    if role != "state" and len(np.unique(trend.values[np.isfinite(trend.values)])) <= 5:
+    if role != "state" and len(np.unique(trend.known().values)) <= 5:
         return SWITCH_HOLD
     return HOLD[role]
 
@@ -30,10 +30,18 @@ def resample(
     """NaN where the readings do not say. `hold` is the study's limit on a silence."""
     steady = trend.period is not None and hold is None
     if steady:
-        trend = trend.take(np.isfinite(trend.values))
+        trend = trend.known()
     if trend.ends and role != "state":
         trend = _from_starts(trend, grid.step)
     time, values = trend.time, trend.values
+    if steady and (blocks := _blocks(trend, grid)) is not None:
+        first = blocks[:, 0]
+        whole = (
+            first if role in ("state", "schedule") else first + (blocks - first[:, None]).mean(1)
+        )
+        last = Grid(grid.start + len(blocks) * grid.step, grid.step, 1)
+        tail = replace(trend.take(time >= last.start - 2 * grid.step), ends=False)
+        return np.r_[whole, resample(tail, role, last, hold, name, notes)]
     rows, off = np.divmod(time - grid.start, grid.step)
     inside = (rows >= 0) & (rows < grid.count)
     result = np.full(grid.count, np.nan)
@@ -71,6 +79,21 @@ def resample(
         )
         notes.count("held", message, name, held)
     return result
+
+
+def _blocks(trend: Trend, grid: Grid) -> np.ndarray | None:
+    """A row of readings for each step but the last, if all are there and on time."""
+    if not trend.period or grid.step % trend.period:
+        return None
+    each, first = grid.step // trend.period, np.searchsorted(trend.time, grid.start)
+    rows = slice(first, first + each * (grid.count - 1))
+    time = trend.time[rows]
+    whole = 0 < len(time) == each * (grid.count - 1) and time[0] == grid.start
+    return (
+        trend.values[rows].reshape(-1, each)
+        if whole and (np.diff(time) == trend.period).all()
+        else None
+    )
 
 
 def _from_starts(trend: Trend, step: int) -> Trend:

@@ -26,7 +26,7 @@ def shared_grid(
     notes: Notes,
 ) -> Grid:
     """The rows of the period that every point covers."""
-    known = {name: trend.time[np.isfinite(trend.values)] for name, trend in trends.items()}
+    known = {name: trend.known().time for name, trend in trends.items()}
     latest = max(trend.time[-1] for trend in trends.values())
     firsts = {
         name: known[name][0] - trends[name].ends * (trends[name].period or 0) for name in known

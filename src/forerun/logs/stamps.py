@@ -82,6 +82,12 @@ def read_stamps(
     first = first.cast(pl.String)
     if 2 * _as_numbers(first.drop_nulls().head(20)).count() > len(first.drop_nulls().head(20)):
         return _from_numbers(_as_numbers(first).to_numpy(), settings, place, notes)
+    if first.str.contains(
+        r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d$"
+    ).all():  # the usual form, read faster
+        parsed = first.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
+        if parsed.null_count() == first.null_count():
+            return _from_datetimes(parsed)
     return _from_text(first, settings, place, notes)
 
 

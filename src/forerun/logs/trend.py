@@ -26,10 +26,17 @@ class Trend:
     def take(self, rows: np.ndarray) -> "Trend":
         return replace(self, time=self.time[rows], values=self.values[rows])
 
+    def known(self) -> "Trend":
+        """Without the readings that are marked as missing."""
+        finite = np.isfinite(self.values)
+        return self if finite.all() else self.take(finite)
+
 
 def joined(parts: Sequence[Trend], name: str, place: str, notes: Notes) -> Trend:
     """One point's parts from several files, in the first one's unit."""
     unit = next((part.unit for part in parts if part.unit), None)
+    if len(parts) == 1:
+        return parts[0]
     values = []
     for part in parts:
         if part.unit and unit and part.unit != unit:
@@ -43,14 +50,13 @@ def joined(parts: Sequence[Trend], name: str, place: str, notes: Notes) -> Trend
             part = replace(part, values=units.convert(part.values, part.unit, unit))
         values.append(part.values)
     time = np.concatenate([part.time for part in parts])
-    if len(parts) > 1:
-        owner = np.repeat(np.arange(len(parts)), [len(part.time) for part in parts])
-        turns = np.count_nonzero(np.diff(owner[np.unique(time, return_index=True)[1]]))
-        if turns > max(2 * len(parts) + 24, len(time) / 4):
-            raise InputError(
-                f"{place}: several files have a {name} for the same period. Choose one with "
-                "`file` under [points]."
-            )
+    owner = np.repeat(np.arange(len(parts)), [len(part.time) for part in parts])
+    turns = np.count_nonzero(np.diff(owner[np.unique(time, return_index=True)[1]]))
+    if turns > max(2 * len(parts) + 24, len(time) / 4):
+        raise InputError(
+            f"{place}: several files have a {name} for the same period. Choose one with "
+            "`file` under [points]."
+        )
     return replace(parts[0], time=time, values=np.concatenate(values), unit=unit)
 
 
@@ -63,7 +69,8 @@ def tidy(trend: Trend, name: str, place: str, notes: Notes) -> Trend:
         backwards = (apart < 0).sum() > (apart > 0).sum()
         trend = trend.take(np.arange(len(trend.time))[:: -1 if backwards else 1])
         trend = trend.take(np.argsort(trend.time, kind="stable"))
-    repeated = np.diff(trend.time) == 0
+        apart = np.diff(trend.time)
+    repeated = apart == 0
     if not repeated.any():
         return replace(trend, period=_period(trend))
     starts = np.flatnonzero(np.r_[True, ~repeated])
@@ -95,7 +102,7 @@ def tidy(trend: Trend, name: str, place: str, notes: Notes) -> Trend:
 
 def _period(trend: Trend) -> int | None:
     """The time between readings, if they come at a steady rate."""
-    known = trend.take(np.isfinite(trend.values))
+    known = trend.known()
     apart = np.diff(known.time)
     if trend.on_change or len(apart) == 0:
         return None

@@ -9,6 +9,7 @@ from forerun.logs.log import Log
 from forerun.logs.units import quantity
 
 NUDGE = 0.03  # of an action's range, between the example candidates
+MOST_ROWS = 20_000  # enough to fit a few numbers
 
 
 def cost_lines(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> list[str]:
@@ -81,25 +82,26 @@ def policy_lines(log: Log, kinds: Mapping[str, str]) -> list[str]:
 def _fit(log: Log, action: str, kinds: Mapping[str, str]) -> tuple[float, str]:
     """An action as a level and the terms that follow it, by least squares."""
     signals, target = log.signals, log.columns[action]
-    free = (target > target.min()) & (target < target.max())
-    rows = free if free.mean() > 0.2 else np.ones(len(log), bool)  # a saturated step hides the law
-    groups = (
-        [[Read(name) for name in signals.states]] if signals.kinds[action] != "setpoint" else []
-    )
+    zones = [Read(name) for name in signals.states]
+    groups = [] if signals.kinds[action] == "setpoint" else [zones]
     leads = sorted({round(hours * 3600 / log.step) for hours in (0, 0.25, 0.5, 1, 2, 3)})
     planned = [*signals.schedules, *(x for x in signals.disturbances if kinds[x] == "occupied")]
     groups += [[Read(name, lead) for name in planned for lead in leads]] if planned else []
     groups += [[Read(name)] for name in signals.disturbances if kinds[name] == "dry_bulb"]
-    centres = {read: round(float(log.read(read)[rows].mean())) for each in groups for read in each}
+    centres = {read: round(float(log.read(read).mean())) for each in groups for read in each}
 
     def solve(reads: list[Read]) -> tuple[float, np.ndarray]:
-        design = np.array([np.ones(len(log)), *(log.read(x) - centres[x] for x in reads)]).T[rows]
-        weights = np.linalg.lstsq(design, target[rows])[0]
-        return float(np.mean((design @ weights - target[rows]) ** 2)), weights
+        design = np.array([np.ones(len(log)), *(log.read(x) - centres[x] for x in reads)]).T
+        return _clipped_fit(design[:MOST_ROWS], target[:MOST_ROWS])
 
     chosen: list[Read] = []
     for group in groups:
         chosen.append(min(group, key=lambda read: solve([*chosen, read])[0]))
+    if chosen and chosen[0] in zones:
+        # An unlogged schedule can make it seem that a warm room calls for more heat.
+        rise = log.read(chosen[0]._replace(offset=1)) - log.read(chosen[0])
+        if solve(chosen)[1][1] * np.cov(target, rise)[0, 1] > 0 and not planned:
+            chosen.pop(0)
     level, *slopes = solve(chosen)[1]
     terms = ""
     for read, slope in zip(chosen, slopes, strict=True):
@@ -109,3 +111,15 @@ def _fit(log: Log, action: str, kinds: Mapping[str, str]) -> tuple[float, str]:
         if abs(slope) * log.read(read).std() > 0.01 * target.std():
             terms += f" {'+-'[bool(slope < 0)]} {abs(slope):.3g} * {name}"
     return float(level), terms
+
+
+def _clipped_fit(design: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray]:
+    """Least squares in which a step at a bound counts as met by any output beyond that bound."""
+    low, high, rows = target.min(), target.max(), np.ones(len(target), bool)
+    fits = []
+    for _ in range(10):
+        weights = np.linalg.lstsq(design[rows], target[rows])[0]
+        output = design @ weights
+        fits.append((float(np.mean((output.clip(low, high) - target) ** 2)), weights))
+        rows = ~(((target == low) & (output < low)) | ((target == high) & (output > high)))
+    return min(fits, key=lambda fit: fit[0])

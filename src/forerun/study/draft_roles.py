@@ -54,7 +54,7 @@ class Candidate:
 
     @property
     def values(self) -> np.ndarray:
-        return self.trend.values[np.isfinite(self.trend.values)]
+        return self.trend.known().values
 
 
 @dataclass
@@ -144,7 +144,7 @@ def _is_metered(candidate: Candidate) -> bool:
 def _covers(candidate: Candidate, state: Candidate) -> bool:
     """Whether a point was logged for most of the time that the state was."""
     own, (first, last) = (
-        candidate.trend.time[np.isfinite(candidate.trend.values)],
+        candidate.trend.known().time,
         state.trend.time[[0, -1]],
     )
     end = own[-1] if candidate.trend.period else last
@@ -159,8 +159,8 @@ def _shared(one: Candidate, other: Candidate) -> int:
 
 def _effect(action: Candidate, state: Candidate) -> float:
     """How closely a point goes with the state's change over the next hour."""
-    known = state.trend.take(np.isfinite(state.trend.values))
-    given = action.trend.take(np.isfinite(action.trend.values))
+    known = state.trend.known()
+    given = action.trend.known()
     rise = np.interp(given.time + 3600, known.time, known.values)
     rise -= np.interp(given.time, known.time, known.values)
     return float(abs(np.corrcoef(rise, given.values)[0, 1])) if rise.std() else 0.0
