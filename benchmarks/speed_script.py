@@ -88,7 +88,7 @@ def evaluate(study, columns, refits, networks=()):
     meters = signals.get("meters", [])
     targets = np.column_stack([x[fitted + 1], *(columns[name][fitted] for name in meters)])
 
-    rows = np.arange(STEPS)[:, None] + np.arange(STEPS, len(x) - STEPS + 1, STEPS)  # (steps, days)
+    rows = np.arange(len(x) // STEPS * STEPS).reshape(-1, STEPS).T  # (steps, days)
     logged = {name: values[rows] for name, values in columns.items()}
     costs = {name: formula(text) for name, text in study["costs"].items()}
     policies = {path.stem: lstm_policy(path, columns, rows) for path in networks} or {
@@ -103,7 +103,7 @@ def evaluate(study, columns, refits, networks=()):
     def rollout(policy, weights, driven):
         past, gain = weights[:ORDER][::-1].T.copy(), weights[ORDER][:, None]
         states = np.empty((ORDER + STEPS, rows.shape[1]))
-        states[:ORDER] = x[rows[0] - lags[::-1, None]]
+        states[:ORDER] = x[np.maximum(rows[0] - lags[::-1, None], 0)]
         actions, outputs = np.empty(rows.shape), driven.transpose(0, 2, 1).copy()
         for t in range(STEPS):
             actions[t] = np.clip(policy(t, states[ORDER + t - 1]), bounds["min"], bounds["max"])

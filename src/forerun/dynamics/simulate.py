@@ -1,8 +1,11 @@
 """Run the rollout for any number of candidates and models, in pieces that fit in memory."""
 
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import count
 from math import ceil
 
@@ -13,6 +16,7 @@ from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.policy import Policy
 from forerun.core.progress import reporter
+from forerun.core.signals import Read
 from forerun.dynamics.episodes import Episodes
 from forerun.dynamics.rollout import Dynamics, Rollout, rollout, stack
 from forerun.dynamics.tape import Tape, record
@@ -23,6 +27,8 @@ from forerun.policies.host import raise_failure, watch
 PIECE = 8192
 HOST_CALLS, HOST_MODELS = 400_000, 24  # plain Python gets fewer models past so many calls
 MAX_GROUPS = 16  # compile time grows with the structures in one piece
+VECTOR = 8  # models fill whole vector registers: a ragged end costs more than padding
+THREADS = min(4, os.cpu_count() or 1)
 
 _compiled = jax.jit(rollout)
 
@@ -65,21 +71,16 @@ def simulate(
     `exact` computes in double precision, in which a threshold falls on the same side of a logged
     value as it did in the building's own controller.
     """
-    width = len(episodes.runs) * len(log.signals.states)
-    together = max(1, PIECE // (width * min(len(dynamics), 48)))
     report, done = reporter("Simulating"), 0
     report(0, len(policies))
-    tape = None
-    for piece in _pieces(policies, together):
-        names = [name for group in piece for name in group]
-        reads = tuple(dict.fromkeys(read for name in names for read in policies[name].reads))
-        if tape is None or tape.policy_reads != reads:
-            tape = record(log, episodes, costs, reads, trace, shown(log))
-        groups = [stack([policies[name] for name in group]) for group in piece]
-        if on_host(policies[names[0]]):
-            out = _run_on_host(dynamics, names[0], policies[names[0]], tape, exact)
-        else:
-            out = _run(dynamics, groups, tape, max(48, PIECE // (width * len(names))), exact)
+
+    @lru_cache(1)
+    def tape_for(reads: tuple[Read, ...]) -> Tape:
+        with jax.enable_x64(exact):
+            return jax.device_put(record(log, episodes, costs, reads, trace, shown(log)))
+
+    width = len(episodes.runs) * len(log.signals.states)
+    for names, tape, out in _run(dynamics, policies, tape_for, width, exact):
         share = tape.share(log.steps_per_day).T.ravel()
         for name, lane in {name: lane for lane, name in enumerate(names)}.items():
             if out.failed[lane].any():
@@ -121,10 +122,53 @@ def _pieces(policies: Mapping[str, Policy], size: int) -> Iterator[list[list[str
         yield piece
 
 
-def _even(total: int, size: int) -> np.ndarray:
-    """Indices in rows of one length, at most `size`. The last index repeats as padding."""
+def _even(total: int, size: int, multiple: int = 1) -> np.ndarray:
+    """Indices in rows of one length, about `size` at most. The last index repeats as padding."""
     parts = ceil(total / size)
-    return np.minimum(np.arange(parts * ceil(total / parts)), total - 1).reshape(parts, -1)
+    length = multiple * ceil(total / parts / multiple)
+    return np.minimum(np.arange(ceil(total / length) * length), total - 1).reshape(-1, length)
+
+
+def _run(
+    dynamics: Dynamics,
+    policies: Mapping[str, Policy],
+    tape_for: Callable[[tuple[Read, ...]], Tape],
+    width: int,
+    exact: bool,
+) -> Iterator[tuple[list[str], Tape, Rollout]]:
+    """Each piece's rollout on all models. A scan uses one core, so several run at once."""
+    total = len(dynamics)
+    pieces = list(_pieces(policies, max(1, PIECE // (width * min(total, 48)))))
+    pending: deque[tuple[list[str], Tape, list[Future[Rollout]]]] = deque()
+
+    def finished() -> tuple[list[str], Tape, Rollout]:
+        names, tape, futures = pending.popleft()
+        parts = [each.result() for each in futures]
+        return names, tape, jax.tree.map(lambda *each: _join(each)[..., :total], *parts)
+
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        for piece in pieces:
+            names = [name for group in piece for name in group]
+            tape = tape_for(tuple(dict.fromkeys(r for n in names for r in policies[n].reads)))
+            if on_host(policies[names[0]]):
+                yield names, tape, _run_on_host(dynamics, names[0], policies[names[0]], tape, exact)
+                continue
+            groups = [stack([policies[name] for name in group]) for group in piece]
+            size = max(48, 3 * PIECE // (2 * width * len(names)))
+            parts = _even(total, size, VECTOR if total > 4 * VECTOR else 1)
+            submit = partial(pool.submit, _part, dynamics, groups, tape, exact)
+            pending.append((names, tape, [submit(models) for models in parts]))
+            while len(pending) > 1 and sum(len(each[2]) for each in pending) > THREADS:
+                yield finished()
+        while pending:
+            yield finished()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _join(parts: tuple[np.ndarray, ...]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
 
 
 def _run_on_host(dynamics: Dynamics, name: str, policy: Policy, tape: Tape, exact: bool) -> Rollout:
@@ -135,22 +179,13 @@ def _run_on_host(dynamics: Dynamics, name: str, policy: Policy, tape: Tape, exac
     report, ticks = reporter(f"Running {name}"), count(1)
     watch(policy, lambda: report(next(ticks), len(steps)))
     try:
-        return _run(dynamics.take(np.arange(models)), [stack([policy])], tape, models, exact)
+        return _part(dynamics, [stack([policy])], tape, exact, np.arange(models))
     finally:
         raise_failure(policy)
 
 
-def _run(dynamics: Dynamics, groups: list[Policy], tape: Tape, models: int, exact: bool) -> Rollout:
-    """The rollout on all models, `models` at a time. A scan uses one core, so parts overlap."""
-
-    def part(indices: np.ndarray) -> Rollout:
-        with jax.enable_x64(exact):
-            return jax.device_get(_compiled(dynamics.take(indices), groups, tape))
-
+def _part(
+    dynamics: Dynamics, groups: list[Policy], tape: Tape, exact: bool, models: np.ndarray
+) -> Rollout:
     with jax.enable_x64(exact):
-        groups, tape = jax.device_put((groups, tape))
-    first, *rest = _even(len(dynamics), models)
-    parts = [part(first)]  # alone, so that it compiles once
-    with ThreadPoolExecutor(4) as pool:
-        parts += pool.map(part, rest)
-    return jax.tree.map(lambda *each: np.concatenate(each, -1)[..., : len(dynamics)], *parts)
+        return jax.device_get(_compiled(dynamics.take(models), groups, tape))
