@@ -121,6 +121,8 @@ def test_energyplus_stamps_the_end_of_each_interval(tmp_path):
     np.testing.assert_allclose(reading.log.columns["gas"], valve[1:])
     assert reading.units["gas"] == "kW"
     assert "year-guessed" in said(read(tmp_path, text, signals, points))
+    respelt = table(header, time, zone, valve, valve * 9e5)
+    assert_holds(read(tmp_path, respelt, signals, points), time[:-1], zone[:-1], valve[1:])
 
 
 def test_monthly_files_are_joined_even_if_their_headers_differ(tmp_path):

@@ -87,7 +87,9 @@ def _stamped_rows(
     if frame.is_empty():
         raise InputError(f"{name}: no row could be read. Look for a quote that is never closed.")
     times = [frame[key(column)] for column in export.time]
-    if export.is_energyplus:
+    if times[0].null_count() == len(frame):
+        raise InputError(f"{name}: the time column is empty. Name the right one with [log] time.")
+    if export.has_energyplus_dates:
         settings = _for_energyplus(settings, times[0], notes)
     stamps = read_stamps(times, settings, name, notes)
     kept = np.isfinite(stamps.clock)

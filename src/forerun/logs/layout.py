@@ -21,9 +21,11 @@ _TIME_OF_DAY = re.compile(r"(1899-12-3\d )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?(
 _VALUE = re.compile(r"(object|present|point|trend)?value|state|reading|val|wert|valeur")
 _POINT = re.compile(r".*(name|point|entity|tag|object|path|sensor|variable|metric|key).*|id")
 _STATUS = re.compile(r"status(flags)?|quality|reliability")
+_ENERGYPLUS = re.compile(r"\] ?\((TimeStep|Hourly|Each Call)\)$", re.I)
 _FLAGS = re.compile(r"(trend)?flags")
 _HEALTH = re.compile(r"\{.*|ok|good|normal|reliable", re.I)
 _WORDS = re.compile("|".join(WORDS), re.I)
+_READING = re.compile(rf"[-+]?\d.*|{_WORDS.pattern}", re.I)
 _UNIT = re.compile(r"(units?|unitofmeasure(ment)?|uom)")
 
 
@@ -39,9 +41,14 @@ class Export:
     unit: int | None = None
 
     @property
+    def has_energyplus_dates(self) -> bool:
+        stamp = self.sheet.head.sample[-1][self.time[0]]
+        return bool(re.fullmatch(r"\d\d/\d\d +\d\d:\d\d:\d\d", stamp))
+
+    @cached_property
     def is_energyplus(self) -> bool:
-        head = self.sheet.head
-        return bool(re.fullmatch(r"\d\d/\d\d +\d\d:\d\d:\d\d", head.sample[-1][self.time[0]]))
+        """Known by its headers too, since a spreadsheet respells its dates."""
+        return self.has_energyplus_dates or any(map(_ENERGYPLUS.search, self.sheet.head.names))
 
     @property
     def is_home_assistant(self) -> bool:
@@ -95,6 +102,8 @@ def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) ->
         labels = [i for i in texts if i not in values and _share(head, i, _WORDS) < 0.5]
         labels.sort(key=lambda i: -len({row[i] for row in head.sample}))
     rest = [i for i in others if others[i] and i not in (*status, *unit, *named(_FLAGS))]
+    if values:  # remarks beside the values are no point
+        rest = [i for i in rest if i in values or _share(head, i, _READING)]
     flagged = any(_share(head, i, _HEALTH) > 0.5 for i in status)
     if not labels and not (len(rest) == 1 and (values or flagged)):
         return Export(sheet, time)

@@ -50,7 +50,7 @@ def _from_text(path: Path, settings: LogSettings) -> Sheet:
     for size in (32_000, limits.MAX_HEAD_BYTES):
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
             start = file.read(size)
-        if b"\x00" in start[:1000]:
+        if start[:1000].count(0) > 5:
             raise InputError(
                 f'{path}: this is not UTF-8 text. For UTF-16, add encoding = "utf-16" under [log]. '
                 "Unpack an archive, and end the name of any other file in .xlsx or .parquet."
