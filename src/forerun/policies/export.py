@@ -26,9 +26,10 @@ def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
 
     start, unravel = ravel_pytree(policy.start(()))
 
-    def step(inputs: Array, memory: Array = start[None]) -> list[Array]:
-        after, actions, _ = advance(policy, fallback, unravel(memory[0]), inputs[0])
-        return [actions[None], ravel_pytree(after)[0][None]][: len(examples)]
+    def step(inputs: Array, memory: Array | None = None) -> list[Array]:
+        before = policy.start(()) if memory is None else unravel(memory[0])
+        after, actions, _ = advance(policy, fallback, before, inputs[0])
+        return [actions[None]] if memory is None else [actions[None], ravel_pytree(after)[0][None]]
 
     examples = {"inputs": np.zeros((1, len(policy.reads)), np.float32)}
     if start.size:
