@@ -28,14 +28,15 @@ def shared_grid(
     """The rows of the period that every point covers."""
     known = {name: trend.known().time for name, trend in trends.items()}
     latest = max(trend.time[-1] for trend in trends.values())
-    firsts = {
-        name: known[name][0] - trends[name].ends * (trends[name].period or 0) for name in known
-    }
-    # A point that is logged on change has simply not changed since its last reading.
-    lasts = {
-        name: min(latest, known[name][-1] + max(trend.period - step, 0)) if trend.period else latest
-        for name, trend in trends.items()
-    }
+    firsts = {name: time[0] for name, time in known.items()}
+
+    def last_row(name: str) -> int:
+        period, ends = trends[name].period, trends[name].ends
+        if period is None:  # it has simply not changed since its last reading
+            return latest
+        return min(latest, known[name][-1] + (-step if ends else max(period - step, 0)))
+
+    lasts = {name: last_row(name) for name in trends}
     late, early = max(firsts, key=firsts.__getitem__), min(lasts, key=lasts.__getitem__)
     first, last = firsts[late], lasts[early]
 
