@@ -15,6 +15,14 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    def plus(self, shift: float, margin: float = 0.0) -> "Estimate":
+        """Moved by `shift`, and wider by `margin` on each side."""
+        if self.estimate is None or self.low is None or self.high is None:
+            return self
+        return Estimate(
+            self.estimate + shift, self.low + shift - margin, self.high + shift + margin
+        )
+
 
 def verdict(costs: Mapping[str, Estimate], limits: Mapping[str, float]) -> Verdict | None:
     """Pass if every interval is within its limit, and fail if one is wholly past it."""

@@ -10,31 +10,35 @@ from forerun.core.errors import InputError
 from forerun.core.progress import track
 from forerun.dynamics.balance import blocks
 from forerun.dynamics.drives import Drive
-from forerun.dynamics.filters import LAGS, decays
-from forerun.dynamics.forms import Group, GroupFit, fit_group, groups
-from forerun.dynamics.gains import O, Weather, draughts
+from forerun.dynamics.filters import LAGS, O, decays
+from forerun.dynamics.forms import FORMS, Group, GroupFit, fit_group, groups
+from forerun.dynamics.gains import Weather
 from forerun.dynamics.meters import fit_meter, spare
-from forerun.dynamics.noise import Noise
 from forerun.dynamics.plant import identify
 from forerun.dynamics.thermal import Ensemble, Logged, Members
 from forerun.dynamics.wiring import neighbours
 from forerun.dynamics.zones import NEIGHBOUR_LAGS
 from forerun.logs.log import Log
 
-MEMBERS = 48
+MEMBERS, MIN_MEMBERS, MAX_MEMBERS = 48, 12, 3000
 MIN_DAYS, MIN_STEPS = 3, 150
-# Each form's order of noise model, and the spare capacity that it grants a thermostat.
-FORMS = ((2, 1.3), (1, 1.0), (0, 2.0))
+
+Fits = dict[Group, GroupFit]  # one form's
 
 
 @dataclass(frozen=True)
 class Building:
     """The ensemble, and the fits that it was made of."""
 
+    log: Log
     ensemble: Ensemble
     weather: Weather
-    drives: list[Drive]  # of the first form
-    fits: list[tuple[Group, list[GroupFit]]]  # a fit for each form
+    forms: list[Fits]
+
+    @property
+    def drives(self) -> list[Drive]:
+        """The likeliest explanation of each action."""
+        return _drives(self.forms[0])
 
 
 def fit_ensemble(log: Log, seed: int = 0, members: int = MEMBERS) -> Ensemble:
@@ -44,41 +48,32 @@ def fit_ensemble(log: Log, seed: int = 0, members: int = MEMBERS) -> Ensemble:
 @threadpool_limits.wrap(1)  # the matrices are small: threads only wait for each other
 def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     """Members alternate between the forms, so any run of them is a fair sample."""
-    _check_length(log)
-    forms = O.get("forms", FORMS)
+    _check_size(log, members)
     rng = np.random.default_rng(seed)
-    each = max(2, -(-members // len(forms)))
+    count = len(O.get("forms", FORMS))
+    each = -(-max(members, MIN_MEMBERS) // count)
     resamples = rng.exponential(size=(each, len(blocks(log)) - 1))  # a Bayesian bootstrap
-    draws = (np.argsort(rng.random((len(forms), each, 2)), axis=1) + 0.5) / each
+    quantiles = (rng.random((2, count, each)).argsort() + 0.5) / each
     weather = Weather.of(log)
-    plant = identify(log, weather, resamples, len(forms), rng)
-    fits = []
-    for group in track(list(groups(log, plant.loops, neighbours(log))), "Fitting"):
-        terms, by_form = group.terms(log, weather), []
-        for form, (order, headroom) in enumerate(forms):
-            emitters = [options[form % len(options)] for options in plant.emitters]
-            noise = Noise.guess(log, order)
-            by_form.append(
-                fit_group(log, group, terms, emitters, noise, resamples, draws[form], headroom)
-            )
-        fits.append((group, by_form))
-    drives = [
-        list(dict.fromkeys(drive for _, by_form in fits for drive in by_form[form].responses))
-        for form in range(len(forms))
-    ]
-    inputs = [_inputs(log, fits, drives[form], form) for form in range(len(forms))]
-    parts = [
-        _members(log, weather, fits, drives[form], inputs[form], form, resamples)
-        for form in range(len(forms))
-    ]
-    joined = jax.tree.map(
-        lambda *leaves: np.stack(leaves, -1).reshape(*leaves[0].shape[:-1], each * len(forms)),
-        *parts,
-    )
-    return Building(_assemble(log, weather, joined, drives, inputs[0]), weather, drives[0], fits)
+    plant = identify(log, weather, resamples, count, rng)
+    fits = {
+        group: fit_group(log, group, plant.emitters, resamples, quantiles)
+        for group in track(list(groups(log, weather, plant.loops, neighbours(log))), "Fitting")
+    }
+    forms = [{group: fit[form] for group, fit in fits.items()} for form in range(count)]
+    parts = [_members(log, weather, fit, form, resamples) for form, fit in enumerate(forms)]
+    joined = jax.tree.map(lambda *leaves: alternate(list(leaves)), *parts)
+    return Building(log, _assemble(log, weather, joined, forms), weather, forms)
 
 
-def _check_length(log: Log) -> None:
+def alternate(forms: list[np.ndarray]) -> np.ndarray:
+    """Join the forms' members along the last axis, in the ensemble's order."""
+    return np.stack(forms, -1).reshape(*forms[0].shape[:-1], forms[0].shape[-1] * len(forms))
+
+
+def _check_size(log: Log, members: int) -> None:
+    if members > MAX_MEMBERS:
+        raise InputError(f"Replay takes at most {MAX_MEMBERS:,} models. Lower --bootstrap.")
     steps = int((log.usable & (log.age >= 2)).sum())
     if steps < max(MIN_DAYS * log.steps_per_day - 3, MIN_STEPS):
         raise InputError(
@@ -88,35 +83,37 @@ def _check_length(log: Log) -> None:
         )
 
 
-def _inputs(log, fits, drives: list[Drive], form: int) -> list[list[tuple[int, np.ndarray]]]:
-    """For each zone, its sources' indices and its response to each, shaped (lags, members)."""
+def _drives(fits: Fits) -> list[Drive]:
+    return list(dict.fromkeys(drive for fit in fits.values() for drive in fit.responses))
+
+
+def _inputs(log: Log, fits: Fits) -> tuple[np.ndarray, np.ndarray]:
+    """Each zone's sources, (inputs, zones), and responses to them, (lags, inputs, zones, members)."""
     states = log.signals.states
-    found = {}
-    for group, by_form in fits:
-        fit = by_form[form]
+    index = {source: place for place, source in enumerate([*states, *_drives(fits)])}
+    found: dict[str, dict[str | Drive, np.ndarray]] = {}
+    for group, fit in fits.items():
+        beside = fit.thetas[fit.places.get("neighbours", slice(0))]
+        lags = beside.reshape(-1, NEIGHBOUR_LAGS, fit.thetas.shape[1])
+        padded = np.pad(lags, ((0, 0), (0, LAGS - NEIGHBOUR_LAGS), (0, 0)))
         for zone in group.zones:
-            found[zone] = [(states.index(zone), fit.thetas[fit.places["own"]])]
-            for index, name in enumerate(group.neighbours):
-                lags = fit.thetas[fit.places["neighbours"]][index * NEIGHBOUR_LAGS :][
-                    :NEIGHBOUR_LAGS
-                ]
-                found[zone].append(
-                    (states.index(name), np.pad(lags, ((0, LAGS - len(lags)), (0, 0))))
-                )
+            found[zone] = {zone: fit.thetas[fit.places["own"]]}
+            found[zone].update(zip(group.neighbours, padded, strict=True))
             for drive, response in fit.responses.items():
                 if drive.kind != "setpoint" or zone in drive.zones:
-                    found[zone].append((len(states) + drives.index(drive), response))
-    most = max(map(len, found.values()))
-    return [
-        found[zone] + [(0, 0 * found[zone][0][1])] * (most - len(found[zone])) for zone in states
-    ]
+                    found[zone][drive] = response
+    sources = np.zeros((max(map(len, found.values())), len(states)), int)
+    responses = np.zeros((LAGS, *sources.shape, fit.thetas.shape[1]))
+    for zone, inputs in found.items():
+        for place, (source, response) in enumerate(inputs.items()):
+            sources[place, index[zone]], responses[:, place, index[zone]] = index[source], response
+    return sources, responses
 
 
-def _members(log, weather, fits, drives, inputs, form, resamples) -> Members:
-    states, count = log.signals.states, len(resamples)
-    leak = np.zeros((draughts(log, weather).shape[1], len(states), count))
-    for group, by_form in fits:
-        fit = by_form[form]
+def _members(log: Log, weather: Weather, fits: Fits, form: int, resamples: np.ndarray) -> Members:
+    states, count, drives = log.signals.states, len(resamples), _drives(fits)
+    leak = np.zeros((weather.draughts(log).shape[1], len(states), count))
+    for group, fit in fits.items():
         if "draughts" in fit.places:
             zones = [states.index(zone) for zone in group.zones]
             leak[:, zones] = fit.thetas[fit.places["draughts"]][:, None]
@@ -129,15 +126,16 @@ def _members(log, weather, fits, drives, inputs, form, resamples) -> Members:
     meters = [fit_meter(log, weather, name, drives, resamples) for name in log.signals.meters]
     return Members(
         form=np.full(count, form),
-        response=np.array([[each for _, each in zone] for zone in inputs]).transpose(2, 1, 0, 3),
+        response=_inputs(log, fits)[1],
         leak=leak,
         metered=np.array(meters).reshape(-1, len(drives), count),
         **{field: of_laws(field) for field in laws},
     )
 
 
-def _assemble(log, weather, members, drives, inputs) -> Ensemble:
-    signals, first = log.signals, drives[0]
+def _assemble(log: Log, weather: Weather, members: Members, forms: list[Fits]) -> Ensemble:
+    signals, drives = log.signals, [_drives(fits) for fits in forms]
+    first = drives[0]
     felt, share = np.zeros((2, max(len(drive.zones) for drive in first), len(first)))
     for index, drive in enumerate(first):
         felt[: len(drive.zones), index] = [signals.states.index(zone) for zone in drive.zones]
@@ -146,14 +144,14 @@ def _assemble(log, weather, members, drives, inputs) -> Ensemble:
         actions=log.matrix(tuple(drive.action for drive in first)),
         heat=np.array([[drive.heat for drive in form] for form in drives]).T,
         pushback=np.array([[drive.pushback for drive in form] for form in drives]).T,
-        draughts=draughts(log, weather),
+        draughts=weather.draughts(log),
         spare=spare(log),
     )
     return Ensemble(
         members,
         logged,
         decay=decays(log.step),
-        inputs=np.array([[source for source, _ in zone] for zone in inputs]).T,
+        inputs=_inputs(log, forms[0])[0],
         felt=felt.astype(int),
         felt_share=share,
         action=np.array([list(signals.actions).index(drive.action) for drive in first]),

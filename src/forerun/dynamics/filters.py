@@ -5,8 +5,9 @@ from scipy.linalg.lapack import dtbtrs
 
 from forerun.logs.log import Log
 
+O: dict = {}
 LAGS = 8
-SLOWEST = 48 * 3600.0  # seconds
+SLOWEST = 24 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
 
 
 def time_constants(step: float) -> np.ndarray:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from forerun.dynamics.balance import Terms
-from forerun.dynamics.filters import bank, in_series, within
+from forerun.dynamics.filters import O, bank, in_series, within
 from forerun.logs.log import Log
 
 _OUTDOOR = re.compile(r"out|amb|ext|^oat?(\b|_)|_oat?$|dry.?bulb|weather|^t_?[ao]$", re.IGNORECASE)
 _NO_TEMPERATURE = re.compile(r"hum|(^|_)rh|co2|dew|wet|wind|sol|rad|sun|press|flow", re.IGNORECASE)
-O: dict = {}
 
 
 def is_temperature(log: Log, name: str) -> bool:
@@ -27,7 +26,7 @@ class Weather:
 
     outdoor: str | None
     sunny: tuple[str, ...]
-    others: tuple[str, ...]
+    others: dict[str, float]  # each with its mean
 
     @classmethod
     def of(cls, log: Log) -> "Weather":
@@ -35,7 +34,19 @@ class Weather:
         sunny = tuple(name for name in names if _is_sunny(log, name))
         scores = {name: _outdoor_score(log, name) for name in names if name not in sunny}
         outdoor = max(scores, key=scores.__getitem__) if any(scores.values()) else None
-        return cls(outdoor, sunny, tuple(name for name in scores if name != outdoor))
+        others = {name: log.column(name).mean() for name in scores if name != outdoor}
+        return cls(outdoor, sunny, others)
+
+    def without_outdoor(self) -> "Weather":
+        """For a state that is no temperature, and so has no loss to outdoors."""
+        return Weather(
+            None, self.sunny, self.others | dict.fromkeys(filter(None, [self.outdoor]), 0)
+        )
+
+    def draughts(self, log: Log) -> np.ndarray:
+        """Disturbances that may open a zone to outdoors, such as wind or people, about their mean."""
+        others = self.others if self.outdoor else {}
+        return log.matrix(tuple(others)) - list(others.values())
 
 
 def _is_sunny(log: Log, name: str) -> bool:
@@ -62,12 +73,6 @@ def harmonics(log: Log, count: int, first: int = 1) -> np.ndarray:
     count = min(count, int(log.steps_per_day / 4))
     angle = np.outer(log.column("hour") * np.pi / 12, np.arange(first, count + 1))
     return np.column_stack([np.cos(angle), np.sin(angle)])
-
-
-def draughts(log: Log, weather: Weather) -> np.ndarray:
-    """Disturbances that may open the zone to outdoors, such as wind or ventilation, about 0."""
-    values = log.matrix(weather.others if weather.outdoor else ())
-    return values - values.mean(0)
 
 
 def add_gains(terms: Terms, log: Log, weather: Weather) -> None:

@@ -31,7 +31,7 @@ def fit_meter(
             :, : within(log.step, 0.6 if len(chosen) < 9 else 1e-9)
         ]
         terms.add(index, lags, positive=log.signals.actions[drives[index].action][0] >= 0)
-    add_gains(terms, log, weather)
+    add_gains(terms, log, weather.without_outdoor())
     grams = block_grams(log, terms.matrix())
     for member, counts in enumerate(resamples):
         theta = solve(np.tensordot(counts, grams, 1), terms.positive, terms.pick("meter"))

@@ -123,7 +123,7 @@ def _losses(
     """Twice the negative log likelihood of one action's zones, under each of its explanations."""
     action, losses = drives[0].action, np.zeros(len(drives))
     for zone in zones[action][:3]:
-        terms = zone_terms(log, weather, log.column(zone), ())
+        terms = zone_terms(log, weather, log.column(zone), (), log.column(zone).mean())
         for name in (name for name, each in zones.items() if zone in each):
             terms.add(("action", name), bank(log, log.column(name))[:, :-1])
         fit = fit_zone(log, terms, Noise.guess(log, 2), rounds=3)

@@ -12,18 +12,19 @@ import numpy as np
 
 from forerun.dynamics.balance import Terms, block_grams, solve
 from forerun.dynamics.filters import bank, decays, following, in_series, within
-from forerun.dynamics.gains import Weather, add_gains, draughts
+from forerun.dynamics.gains import Weather, add_gains
 from forerun.dynamics.noise import Noise, weights
 from forerun.logs.log import Log
 from forerun.dynamics.gains import O
 
 STORES = ("own", "neighbours", "outdoor", "ground")
 NEIGHBOUR_LAGS = 4
+NOISE_DAMPING = 30.0  # refits are linear in the noise model, so it must not move far
 PATH_HOURS = 30  # the slowest path by which heat or outdoor air reaches a zone
 
 
 def zone_terms(
-    log: Log, weather: Weather, temperature: np.ndarray, neighbours: tuple[str, ...]
+    log: Log, weather: Weather, temperature: np.ndarray, neighbours: tuple[str, ...], ground: float
 ) -> Terms:
     """Every term but the plant's heat."""
     goal = following(log, temperature)[:, None]
@@ -35,8 +36,8 @@ def zone_terms(
     if weather.outdoor:
         outdoor = log.column(weather.outdoor)
         terms.add("outdoor", bank(log, outdoor) @ paths(log.step) - goal, positive=True)
-        terms.add("draughts", draughts(log, weather) * (outdoor[:, None] - goal))
-    terms.add("ground", temperature.mean() - goal, positive=True)
+        terms.add("draughts", weather.draughts(log) * (outdoor[:, None] - goal))
+    terms.add("ground", ground - goal, positive=True)
     add_gains(terms, log, weather)
     return terms
 
@@ -65,27 +66,32 @@ class ZoneFit:
     grams: np.ndarray
     unit: np.ndarray
 
-    def refit(self, counts: np.ndarray, without: np.ndarray, ground: float) -> np.ndarray:
-        """θ and a step for the noise, from blocks counted so often and without some terms."""
-        gram = np.tensordot(counts, self.grams, 1) + self.prior(ground)
-        kept = np.flatnonzero(np.r_[without == 0, np.ones(len(gram) - len(without), bool)])
-        positive = np.array(self.terms.positive)[without == 0]
+    def refit(
+        self, counts: np.ndarray, without: tuple[str, ...] = (), ground: float | None = None
+    ) -> np.ndarray:
+        """θ and a step for the noise, from blocks counted so often and without some terms.
+
+        `ground` fixes the loss to the ground at that multiple of the loss to outdoors.
+        """
+        gram, count = np.tensordot(counts, self.grams, 1), len(self.theta)
+        gram[count:, count:] += NOISE_DAMPING * np.eye(len(gram) - count)
+        outdoor, below = self.terms.pick("outdoor"), self.terms.pick("ground")
+        if outdoor.any():
+            ratio, firmness = (0.2, O.get("gweak", 0.3)) if ground is None else (ground, 30.0)
+            loss = max((outdoor + below) @ self.theta, 1e-6)
+            row = firmness * (below - ratio * outdoor) / loss
+            gram[:count, :count] += np.outer(row, row)
+        used = self.terms.pick(*without) == 0
+        kept = np.flatnonzero(np.r_[used, np.ones(len(gram) - count, bool)])
+        positive = np.array(self.terms.positive)[used]
         solution = np.zeros(len(gram))
-        solution[kept] = solve(gram[np.ix_(kept, kept)], positive, self.unit[without == 0])
+        solution[kept] = solve(gram[np.ix_(kept, kept)], positive, self.unit[used])
         return solution
 
     def scaled(self, solution: np.ndarray) -> np.ndarray:
+        """θ as weights on the next temperature."""
         theta = solution[: len(self.theta)]
         return theta / max(self.terms.pick(*STORES) @ theta, 1e-300)
-
-    def prior(self, ground: float) -> np.ndarray:
-        """Loss to the ground is about `ground` times that to outdoors; the noise moves little."""
-        size, count = self.grams.shape[1], len(self.theta)
-        row, outdoor = np.zeros(size), self.terms.pick("outdoor")
-        if outdoor.any():
-            loss = max(outdoor @ self.theta, 0.5 * self.terms.pick("ground") @ self.theta, 1e-6)
-            row[:count] = (self.terms.pick("ground") - ground * outdoor) / loss * O.get("gfirm", 20)
-        return np.outer(row, row) + np.diag(30.0 * (np.arange(size) >= count))
 
 
 def fit_zone(
@@ -120,7 +126,7 @@ def fit_zone(
         weighted = np.column_stack([noise.whiten(log, matrix), noise.slopes(log, error)])
         weighted *= noise.weight[:, None]
         fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), unit / (unit @ theta))
-        solution = fit.refit(np.ones(len(fit.grams)), terms.pick(), O.get("gmean", 0.1))
+        solution = fit.refit(np.ones(len(fit.grams)))
         step = solution[len(theta) :]
         damping = min(1.0, 0.4 / max(np.abs(step).max(initial=0), 1e-9))
         theta = theta + damping * (fit.scaled(solution) - theta)

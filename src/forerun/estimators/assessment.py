@@ -19,6 +19,8 @@ class Assessment:
     outside: np.ndarray | None = None  # the share of each day outside the log's range
     findings: tuple[Finding, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+    # From today's controller, where that is itself simulated and not simply logged.
+    changes: dict[str, Estimate] = field(default_factory=dict)
 
 
 def bands(trace: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

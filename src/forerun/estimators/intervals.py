@@ -11,16 +11,31 @@ SPREAD = 1.2  # times the members' standard deviation
 DISTANCE = 0.08  # of the change from the log, for what no member's form captures
 
 
+def _half_width(
+    cost: Cost, daily: np.ndarray, other: np.ndarray, share: np.ndarray, doubt: float
+) -> tuple[float, float]:
+    """The median change from `other`, and the half-width of its interval."""
+    changes = cost.figure(daily, share) - cost.figure(other, share)
+    days, middle = whole_days(share), float(np.median(changes))
+    by_day = np.median(cost.by_day(daily, share)[days] - cost.by_day(other, share)[days], axis=1)
+    # Savings on some days and losses on others are each uncertain, even where they cancel.
+    distance = max(np.abs(by_day).mean(), abs(middle))
+    return middle, 1.96 * doubt * float(np.hypot(SPREAD * changes.std(), DISTANCE * distance))
+
+
 def interval(
     cost: Cost, daily: np.ndarray, logged: np.ndarray, share: np.ndarray, doubt: float = 1.0
 ) -> Estimate:
-    """`daily` is (days, models) and `logged` is (days,). `doubt` scales the distance term."""
-    values = cost.figure(daily, share)
-    days = whole_days(share)
-    changes = np.median(cost.by_day(daily, share)[days], axis=1) - cost.by_day(logged, share)[days]
-    # Savings on some days and losses on others are each uncertain, even where they cancel.
-    distance = max(np.abs(changes).mean(), abs(np.median(values) - cost.figure(logged, share)))
-    half = 1.96 * np.hypot(SPREAD * values.std(), DISTANCE * doubt * distance)
-    middle = float(np.median(values))
-    never_negative = min(daily[days].min(), logged[days].min()) >= 0
-    return Estimate(middle, max(middle - half, 0.0 if never_negative else -np.inf), middle + half)
+    """`daily` is (days, models) and `logged` is (days,). `doubt` widens the interval."""
+    middle, half = _half_width(cost, daily, logged[:, None], share, doubt)
+    middle += float(cost.figure(logged, share))
+    floor = 0.0 if min(daily.min(), logged.min()) >= 0 else -np.inf
+    return Estimate(middle, max(middle - half, min(floor, middle)), middle + half)
+
+
+def change(
+    cost: Cost, daily: np.ndarray, other: np.ndarray, share: np.ndarray, doubt: float
+) -> Estimate:
+    """The difference between two simulations on the same models."""
+    middle, half = _half_width(cost, daily, other[:, : daily.shape[1]], share, doubt)
+    return Estimate(middle, middle - half, middle + half)

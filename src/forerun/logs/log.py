@@ -10,6 +10,7 @@ import numpy as np
 from forerun.core.signals import Read, Signals
 
 DAY = 86_400
+AS_LOGGED = "@logged "  # before a signal's name: its logged value, whatever a simulation does
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,8 @@ class Log:
 
     def column(self, name: str) -> np.ndarray:
         """A signal, `hour`, `weekday`, or `@date`: days since Thursday 1 January 1970."""
-        if name in self.columns:
-            return self.columns[name]
+        if name.removeprefix(AS_LOGGED) in self.columns:
+            return self.columns[name.removeprefix(AS_LOGGED)]
         days, seconds = np.divmod(self.time.astype("datetime64[s]").astype(np.int64), DAY)
         return {"hour": seconds / 3600, "weekday": (days + 3.0) % 7, "@date": days + 0.0}[name]
 

@@ -75,11 +75,32 @@ def _replay(
 ) -> Result:
     from forerun.dynamics.ensemble import MEMBERS, fit_building
     from forerun.estimators.replay import replay
+    from forerun.estimators.support import Support
+    from forerun.study import model_report
+    from forerun.study.weather import under_weather
 
     building = fit_building(study.log, seed, members or MEMBERS)
-    return summarise(study, "replay", replay(study.log, building, study.policies, study.costs))
+    evidence = Support.of(building)
+    if weather is None:
+        found = replay(study.log, building, study.policies, study.costs, support=evidence)
+        result = summarise(study, "replay", found)
+    else:
+        result = under_weather(study, building, evidence, Path(weather), seed)
+    result.findings += model_report.model_findings(building, evidence)
+    result.tables += model_report.model_tables(building, evidence)
+    result.charts += model_report.model_charts(evidence)
+    return result
 
 
-def support(study: BuildingStudy, seed: int = 0) -> tuple[list[Finding], list[Chart], list[Table]]:
-    """What the model made of the log, and what questions the log can answer."""
-    return [], [], []
+def support(study: BuildingStudy) -> tuple[list[Finding], list[Chart], list[Table]]:
+    """What the model makes of the log, and what questions the log can answer."""
+    from forerun.dynamics.ensemble import fit_building
+    from forerun.estimators.support import Support
+    from forerun.study import model_report
+
+    building = fit_building(study.log)
+    evidence = Support.of(building)
+    findings = model_report.model_findings(building, evidence)
+    findings += [each.finding() for each in evidence.evidence if each.grade != "clear"]
+    tables = model_report.model_tables(building, evidence)
+    return findings, model_report.model_charts(evidence), tables

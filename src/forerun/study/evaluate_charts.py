@@ -11,8 +11,12 @@ def rounded(values: np.ndarray) -> list[float | None]:
     return np.where(np.isfinite(values), np.round(values, 3), None).tolist()  # type: ignore[call-overload]
 
 
+def stamps(log: Log, rows: np.ndarray) -> list[str]:
+    return log.time[rows].astype("datetime64[m]").astype(str).tolist()
+
+
 def candidate_charts(log: Log, name: str, found: Assessment) -> list[Chart]:
-    times = log.time[found.traced].astype("datetime64[m]").astype(str).tolist()
+    times = stamps(log, found.traced)
     charts = [
         Chart(
             "trajectories",

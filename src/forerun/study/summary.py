@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from forerun.core.costs import Cost, whole_days
-from forerun.core.estimates import Estimate, verdict
+from forerun.core.estimates import verdict
 from forerun.core.policy import Policy
 from forerun.estimators.assessment import Assessment
 from forerun.estimators.baseline import baseline, logged_days
@@ -91,7 +91,7 @@ def _cost(
     # The change is paired: both sides are costed over the very same days.
     days = found.days if len(found.days) else np.flatnonzero(share)
     before = float(cost.figure(logged[days], share[days]))
-    result.change = Estimate(*(None if v is None else v - before for v in vars(figure).values()))
+    result.change = figure.plus(-before)
     if name in found.daily:
         whole, logged = whole_days(share[days]), cost.by_day(logged, share)[days]
         result.worst_days = [
