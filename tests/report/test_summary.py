@@ -3,6 +3,7 @@ from sample_results import cost, policy, result
 
 from forerun.core.findings import Finding
 from forerun.report.figures import number
+from forerun.report.notes import grouped
 from forerun.report.summary import summarise
 from forerun.study.result import Learned, PolicyResult
 
@@ -50,6 +51,17 @@ def test_withheld_figures_give_no_answer_and_the_reason():
     blind = Finding("blind", "The action never moves on its own.", "refusal")
     answer = summarise(result({"a": policy(None, None, "undecided", None)}, findings=[blind]))
     assert (answer.label, answer.detail, answer.featured) == ("No answer", blind.message, None)
+
+
+def test_a_finding_that_candidates_share_is_said_once():
+    findings = [Finding("far", f"{name} is far.", "warning", name) for name in ("x", "y", "z")]
+    findings += [Finding("gap", "A gap."), Finding("far", "w is very far.", "warning", "w")]
+    said = [(each.message, about) for each, about in grouped(findings)]
+    assert said == [
+        ("x is far.", "The same goes for y and z."),
+        ("w is very far.", ""),
+        ("A gap.", ""),
+    ]
 
 
 def test_a_negative_baseline_keeps_the_direction_of_a_saving():

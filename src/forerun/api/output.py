@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from forerun.core.errors import InputError
@@ -20,9 +21,11 @@ DELIVERABLES = ("controller", "policy.csv", "checkpoints")
 
 def documents(result: Result) -> dict[str, bytes]:
     """result.json and report.html."""
+    # Tables may hold NumPy's numbers.
+    dump = partial(result.model_dump_json, warnings=False, fallback=lambda number: number.item())
     # People read the head of the file, so the charts' long arrays go last and on one line.
-    head = result.model_dump_json(indent=2, exclude={"charts"}).removesuffix("\n}")
-    charts = result.model_dump_json(include={"charts"})[1:-1]
+    head = dump(indent=2, exclude={"charts"}).removesuffix("\n}")
+    charts = dump(include={"charts"})[1:-1]
     return {RESULT: f"{head},\n  {charts}\n}}\n".encode(), REPORT: render(result).encode()}
 
 

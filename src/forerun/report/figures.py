@@ -47,7 +47,7 @@ def interval(cost: CostResult | Estimate) -> str:
 
 def relative(amount: float | None, base: float | None, sign: str = "+") -> str:
     """A change as a percentage, or in the cost's own units where the base is too near zero."""
-    if amount is None or not base or abs(amount) > 100 * abs(base):
+    if amount is None or not base or abs(amount) > 10 * abs(base):
         return number(amount, sign=sign)
     return percent(amount / abs(base), sign)
 
@@ -55,7 +55,7 @@ def relative(amount: float | None, base: float | None, sign: str = "+") -> str:
 def change_interval(change: Estimate, base: float | None, sign: str = "+") -> str:
     if change.low is None or change.high is None:
         return ""
-    if base and max(abs(change.low), abs(change.high)) > 100 * abs(base):
+    if base and max(abs(change.low), abs(change.high)) > 10 * abs(base):
         base = None
     return f"{relative(change.low, base, sign)} to {relative(change.high, base, sign)}"
 

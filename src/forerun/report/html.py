@@ -1,15 +1,15 @@
 """A result as one HTML page that runs no script and fetches nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forerun.core.findings import Finding
 from forerun.report import axes, figures, plot, summary
+from forerun.report.notes import experiments, grouped
 from forerun.report.text import visible
 from forerun.study.result import PolicyResult, Result
 
@@ -44,7 +44,7 @@ def render(result: Result) -> str:
         costs=costs,
         measured=any(cost.measured is not None for cost in everything),
         compared=any(cost.change or cost.measured is not None for cost in everything),
-        today="Today" if result.kind == "building" and result.job != "backtest" else "Logged",
+        today=summary.baseline_label(result),
         per="a day" if result.kind == "building" else "an episode",
         with_days=[
             (name, policy)
@@ -59,32 +59,13 @@ def render(result: Result) -> str:
         scales={name: _scale(result, ranked[: LIMITS["open"]], name) for name in costs},
         charts=_charts(result, places, answer.featured),
         findings=grouped(result.findings),
-        cautions=grouped(each for each in cautions if each.message != answer.detail),
+        cautions=[group for group in grouped(cautions) if group[0].message != answer.detail],
         experiments=experiments(ranked),
     )
 
 
 def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
-
-
-def grouped(findings: Iterable[Finding]) -> list[tuple[Finding, list[str]]]:
-    """Findings, gravest first. One that many candidates share comes once, with their names."""
-    groups: dict[Finding, list[str]] = {}
-    for each in findings:
-        names = groups.setdefault(Finding(each.code, each.message, each.severity), [])
-        names += [each.policy] if each.policy else []
-    order = ("refusal", "warning", "note")
-    return sorted(groups.items(), key=lambda item: order.index(item[0].severity))
-
-
-def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[str]]:
-    """Each proposed experiment in words, with the candidates that it would settle."""
-    plans = defaultdict(list)
-    for name, policy in ranked:
-        if policy.experiments:
-            plans[" ".join(map(summary.experiment, policy.experiments))].append(name)
-    return plans
 
 
 def _scale(result: Result, shown: Sequence[tuple[str, PolicyResult]], name: str) -> axes.Axis:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from forerun.core.estimates import Estimate, Verdict
-from forerun.core.findings import Experiment, Finding
+from forerun.core.findings import Finding
 from forerun.report import figures
 from forerun.report.figures import count, listed
 from forerun.study.result import PolicyResult, Result
@@ -60,9 +60,8 @@ def summarise(result: Result) -> Summary:
         return _without_candidates(result)
     if all(cost.estimate is None for cost in costs):
         who = "the candidate" if len(result.policies) == 1 else "any candidate"
-        reasons = [each.message for each in result.findings if each.severity == "refusal"]
         sentence = f"This log cannot tell what {who} would cost, so no figure is given."
-        return Summary("No answer", sentence, "".join(reasons[:1]), "undecided")
+        return Summary("No answer", sentence, _refusal(result), "undecided")
     return _candidates(result)
 
 
@@ -72,11 +71,10 @@ def cautions(result: Result, answer: Summary) -> list[Finding]:
     return [each for each in serious if each.policy in (None, answer.featured)]
 
 
-def experiment(plan: Experiment) -> str:
-    return (
-        f"For {count(plan.days, 'day')}, add ±{plan.size:g} to {plan.signal}, and draw the sign "
-        f"at random every {plan.hold_hours:g} h."
-    )
+def baseline_label(result: Result) -> str:
+    if result.job == "backtest":
+        return "Before the split"
+    return "Today" if result.kind == "building" else "Logged"
 
 
 def _candidates(result: Result) -> Summary:
@@ -107,6 +105,8 @@ def _candidates(result: Result) -> Summary:
         return Summary("Fail", f"{who} within {limits}.", detail, "fail", name)
     who = "any candidate" if several else name
     sentence = f"This log cannot confirm that {who} keeps within {limits}."
+    if any(cost.estimate is None for cost in best.costs.values()):
+        return Summary("Undecided", sentence, _refusal(result), "undecided")
     caveat = "breaks a limit" if best.verdict == "fail" else "may break a limit"
     detail = f"{name} {effect}, but {caveat}. {tally}".strip()
     return Summary("Undecided", sentence, detail, "undecided", name)
@@ -138,6 +138,10 @@ def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool 
     return f"would {'cut' if saves else 'raise'} {name} by {amount} (95% interval {span})", saves
 
 
+def _refusal(result: Result) -> str:
+    return next((each.message for each in result.findings if each.severity == "refusal"), "")
+
+
 def _tally(result: Result) -> str:
     verdicts = Counter(each.verdict for each in result.policies.values())
     parts = [f"{verdicts[each]:,} {each}" for each in ("pass", "undecided", "fail")]
@@ -167,9 +171,17 @@ def _against_measurements(result: Result) -> Summary:
         costs = [each.costs[name] for each in result.policies.values() if name in each.costs]
         costs = [cost for cost in costs if cost.measured is not None]
         inside, total = inside + sum(map(figures.holds, costs)), total + len(costs)
-        misses = [(figures.miss(cost), cost.measured) for cost in costs]
-        if shares := [abs(miss / truth) for miss, truth in misses if miss is not None and truth]:
-            errors.append(f"{figures.percent(fmean(shares))} on {name}")
+        misses = [
+            (abs(miss), abs(cost.measured or 0))
+            for cost in costs
+            if (miss := figures.miss(cost)) is not None
+        ]
+        if misses and all(miss <= truth for miss, truth in misses):
+            share = fmean(miss / (truth or 1) for miss, truth in misses)
+            errors.append(f"{figures.percent(share)} on {name}")
+        elif misses:  # a percentage of next to nothing says nothing
+            miss, truth = (figures.number(fmean(each)) for each in zip(*misses, strict=True))
+            errors.append(f"{miss} on {name} (measured {truth})")
     only = next(iter(result.policies)) if len(result.policies) == 1 else None
     who = only or count(len(result.policies), "candidate")
     label = "Backtest" if result.job == "backtest" else "Checked against the true costs"

@@ -1,5 +1,6 @@
 """A result in a terminal. All text goes through `plain`, so none of it is read as markup."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from rich import box
@@ -10,12 +11,12 @@ from rich.text import Text
 from forerun.core import charts
 from forerun.core.findings import Finding
 from forerun.report import figures, summary
-from forerun.report.html import experiments, grouped
+from forerun.report.notes import experiments, grouped
 from forerun.report.text import visible
 from forerun.study.result import CostResult, Result
 
 MOST_ROWS = 40
-MOST_FINDINGS = 12
+MOST_FINDINGS, MOST_ALIKE = 15, 3
 STYLES = {"pass": "green", "fail": "red", "undecided": "yellow", None: ""}
 
 
@@ -50,8 +51,7 @@ def show(result: Result) -> None:
         if result.job == "check" or (result.job != "evaluate" and table.section == "results"):
             _show_table(table)
     answer = summary.summarise(result)
-    findings = [each for each in result.findings if each.message != answer.detail]
-    _show_findings(findings, every=result.job == "check")
+    _show_findings(result.findings, answer.detail, every=result.job == "check")
     for plan, names in list(experiments(ranked).items())[:3]:
         say(plain("experiment: ", "cyan"), plain(f"{plan} (for {figures.some(names, 3)})"))
     if result.learned and result.learned.rule:
@@ -78,7 +78,10 @@ def _show_candidates(result: Result) -> None:
         rows = [
             [plain(""), plain(label, "dim"), plain("")]
             + [plain(figures.number(values[each]) if each in values else "") for each in names]
-            for label, values in (("logged", result.baseline), ("limit", result.limits))
+            for label, values in (
+                (summary.baseline_label(result).lower(), result.baseline),
+                ("limit", result.limits),
+            )
             if values
         ]
         for name, policy in ranked[:MOST_ROWS]:
@@ -113,13 +116,15 @@ def _show_table(table: charts.Table) -> None:
         say(plain(note + "\n", "dim"))
 
 
-def _show_findings(findings: list[Finding], every: bool) -> None:
-    groups = grouped(findings)
-    shown = groups if every else groups[:MOST_FINDINGS]
-    for finding, names in shown:
-        unnamed = [name for name in names if name not in finding.message]
-        about = f" ({figures.some(names, 3)})" if unnamed else ""
-        style = {"refusal": "red", "warning": "yellow", "note": "dim"}[finding.severity]
-        say(plain(f"{finding.severity}: ", style), plain(finding.message + about))
+def _show_findings(findings: list[Finding], said: str, every: bool) -> None:
+    groups = [group for group in grouped(findings) if group[0].message != said]
+    shown, codes = [], Counter[str]()
+    for finding, about in groups:
+        codes[finding.code] += 1
+        if every or (codes[finding.code] <= MOST_ALIKE and len(shown) < MOST_FINDINGS):
+            shown.append(finding)
+            style = {"refusal": "red", "warning": "yellow", "note": "dim"}[finding.severity]
+            say(plain(f"{finding.severity}: ", style), plain(f"{finding.message} {about}".strip()))
     if len(shown) < len(groups):
-        say(plain(f"{len(groups) - len(shown):,} more findings are in the report.", "dim"))
+        rest = figures.count(len(groups) - len(shown), "more finding")
+        say(plain(f"The report has {rest}.", "dim"))

@@ -1,0 +1,42 @@
+"""Findings and experiments, with what many candidates share said once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from forerun.core.findings import Experiment, Finding
+from forerun.report.figures import count, some
+from forerun.study.result import PolicyResult
+
+_SEVERITIES = ("refusal", "warning", "note")
+
+
+def grouped(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
+    """Findings, gravest first, each with a remark on which candidates it is about."""
+    groups = defaultdict(list)
+    for each in findings:
+        pattern = each.message.replace(each.policy, "\0") if each.policy else each.message
+        groups[_SEVERITIES.index(each.severity), bool(each.policy), each.code, pattern].append(each)
+    return [(groups[key][0], _about(groups[key])) for key in sorted(groups, key=lambda it: it[:2])]
+
+
+def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[str]]:
+    """Each proposed experiment in words, with the candidates that it would settle."""
+    plans = defaultdict(list)
+    for name, policy in ranked:
+        if policy.experiments:
+            plans[" ".join(map(_instruction, policy.experiments))].append(name)
+    return plans
+
+
+def _about(group: list[Finding]) -> str:
+    names = list(dict.fromkeys(each.policy for each in group if each.policy))
+    if names and names[0] in group[0].message:
+        return f"The same goes for {some(names[1:])}." if names[1:] else ""
+    return f"For {some(names)}." if names else ""
+
+
+def _instruction(plan: Experiment) -> str:
+    return (
+        f"For {count(plan.days, 'day')}, add ±{plan.size:g} to {plan.signal}, and draw the sign "
+        f"at random every {plan.hold_hours:g} h."
+    )
