@@ -56,12 +56,8 @@ def test_withheld_figures_give_no_answer_and_the_reason():
 def test_a_finding_that_candidates_share_is_said_once():
     findings = [Finding("far", f"{name} is far.", "warning", name) for name in ("x", "y", "z")]
     findings += [Finding("gap", "A gap."), Finding("far", "w is very far.", "warning", "w")]
-    said = [(each.message, about) for each, about in grouped(findings)]
-    assert said == [
-        ("x is far.", "The same goes for y and z."),
-        ("w is very far.", ""),
-        ("A gap.", ""),
-    ]
+    said = [each.message for each in grouped(findings)]
+    assert said == ["x is far. The same goes for y and z.", "w is very far.", "A gap."]
 
 
 def test_a_negative_baseline_keeps_the_direction_of_a_saving():

@@ -56,10 +56,10 @@ def render(result: Result) -> str:
             for name, policy in ranked
             if (policy.outside_range, policy.effective_sample_size) != (None, None)
         ],
-        scales={name: _scale(result, ranked[: LIMITS["open"]], name) for name in costs},
+        scales={name: axis for name in costs if (axis := _scale(result, ranked, name))},
         charts=_charts(result, places, answer.featured),
         findings=grouped(result.findings),
-        cautions=[group for group in grouped(cautions) if group[0].message != answer.detail],
+        cautions=[each for each in grouped(cautions) if not answer.detail.startswith(each.message)],
         experiments=experiments(ranked),
     )
 
@@ -68,8 +68,13 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def _scale(result: Result, shown: Sequence[tuple[str, PolicyResult]], name: str) -> axes.Axis:
-    costs = [policy.costs[name] for _, policy in shown if name in policy.costs]
+def _scale(
+    result: Result, ranked: Sequence[tuple[str, PolicyResult]], name: str
+) -> axes.Axis | None:
+    """The axis for one cost's intervals, or None if there are none to draw."""
+    costs = [policy.costs[name] for _, policy in ranked[: LIMITS["open"]] if name in policy.costs]
+    if all(cost.estimate is None for cost in costs):
+        return None
     values = [
         each for cost in costs for each in (cost.low, cost.estimate, cost.high, cost.measured)
     ]

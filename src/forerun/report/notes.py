@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from forerun.core.findings import Experiment, Finding
 from forerun.report.figures import count, some
@@ -10,13 +11,14 @@ from forerun.study.result import PolicyResult
 _SEVERITIES = ("refusal", "warning", "note")
 
 
-def grouped(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
-    """Findings, gravest first, each with a remark on which candidates it is about."""
+def grouped(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings, gravest first, each ending with which candidates it is about."""
     groups = defaultdict(list)
     for each in findings:
         pattern = each.message.replace(each.policy, "\0") if each.policy else each.message
         groups[_SEVERITIES.index(each.severity), bool(each.policy), each.code, pattern].append(each)
-    return [(groups[key][0], _about(groups[key])) for key in sorted(groups, key=lambda it: it[:2])]
+    ordered = (groups[key] for key in sorted(groups, key=lambda key: key[:2]))
+    return [replace(group[0], message=group[0].message + _about(group)) for group in ordered]
 
 
 def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[str]]:
@@ -31,8 +33,8 @@ def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[st
 def _about(group: list[Finding]) -> str:
     names = list(dict.fromkeys(each.policy for each in group if each.policy))
     if names and names[0] in group[0].message:
-        return f"The same goes for {some(names[1:])}." if names[1:] else ""
-    return f"For {some(names)}." if names else ""
+        return f" The same goes for {some(names[1:])}." if names[1:] else ""
+    return f" For {some(names)}." if names else ""
 
 
 def _instruction(plan: Experiment) -> str:

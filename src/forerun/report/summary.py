@@ -9,6 +9,7 @@ from forerun.core.estimates import Estimate, Verdict
 from forerun.core.findings import Finding
 from forerun.report import figures
 from forerun.report.figures import count, listed
+from forerun.report.notes import grouped
 from forerun.study.result import PolicyResult, Result
 
 NO_SAVING = "Within limits, but no saving shown"
@@ -139,7 +140,8 @@ def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool 
 
 
 def _refusal(result: Result) -> str:
-    return next((each.message for each in result.findings if each.severity == "refusal"), "")
+    refusals = grouped(each for each in result.findings if each.severity == "refusal")
+    return "".join(each.message for each in refusals[:1])
 
 
 def _tally(result: Result) -> str:
@@ -195,9 +197,7 @@ def _against_measurements(result: Result) -> Summary:
 
 
 def _without_candidates(result: Result) -> Summary:
-    days = (
-        f"{figures.cell(round(result.period.days, 1))} days of log" if result.period else "the log"
-    )
+    days = f"{round(result.period.days, 1):g} days of log" if result.period else "the log"
     if result.job == "imitate":
         detail = "They copy the logged controller and are not certified. Evaluate one before use."
         return Summary("Pretrained", f"Policies were trained to imitate {days}.", detail)

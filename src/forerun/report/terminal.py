@@ -117,14 +117,14 @@ def _show_table(table: charts.Table) -> None:
 
 
 def _show_findings(findings: list[Finding], said: str, every: bool) -> None:
-    groups = [group for group in grouped(findings) if group[0].message != said]
+    groups = [each for each in grouped(findings) if each.message != said]
     shown, codes = [], Counter[str]()
-    for finding, about in groups:
+    for finding in groups:
         codes[finding.code] += 1
         if every or (codes[finding.code] <= MOST_ALIKE and len(shown) < MOST_FINDINGS):
             shown.append(finding)
             style = {"refusal": "red", "warning": "yellow", "note": "dim"}[finding.severity]
-            say(plain(f"{finding.severity}: ", style), plain(f"{finding.message} {about}".strip()))
+            say(plain(f"{finding.severity}: ", style), plain(finding.message))
     if len(shown) < len(groups):
         rest = figures.count(len(groups) - len(shown), "more finding")
         say(plain(f"The report has {rest}.", "dim"))
