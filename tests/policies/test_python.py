@@ -1,6 +1,7 @@
 """Python policies give, in every lane, what a fresh interpreter gives for that lane alone."""
 
 import random
+import sys
 from datetime import datetime
 
 import numpy as np
@@ -64,6 +65,15 @@ class policy:
         if now["temp"] > 35:
             policy.alarms += 1
         return 30 + self.alarms
+""",
+    "first_values_in_the_class": """
+class policy:
+    on, peak = False, 0
+    def step(self, now):
+        self.on = now["temp"] < (21 if self.on else 20)
+        if now["temp"] > 35:
+            self.peak = max(self.peak, now["temp"])
+        return 30 * self.on + self.peak
 """,
     "jax": """
 import jax, jax.numpy as jnp
@@ -182,6 +192,23 @@ def test_memory_in_a_helper_module_is_kept_apart_and_not_shared_between_folders(
         code = "import helper\ndef policy(now):\n    return helper.add(now['temp'])"
         sums = np.cumsum(LOG.columns["temp"][:GAP, None] + OFFSETS, 0)
         np.testing.assert_allclose(drive(from_file(folder, code))[:GAP, 0], gain * sums)
+
+
+def test_a_file_finds_its_neighbours_whenever_it_looks(tmp_path):
+    (tmp_path / "gain.txt").write_text("2")
+    (tmp_path / "late.py").write_text("BIAS = 5")
+    code = """
+from pathlib import Path
+class policy:
+    def __init__(self):
+        self.gain = float(Path("gain.txt").read_text())
+    def step(self, now):
+        import late
+        return self.gain * now["temp"] + late.BIAS
+"""
+    expected = 2 * (LOG.columns["temp"][:, None] + OFFSETS) + 5
+    np.testing.assert_allclose(drive(from_file(tmp_path, code))[:, 0], expected)
+    assert "late" not in sys.modules
 
 
 def test_the_callers_objects_are_left_as_they_were():

@@ -124,8 +124,8 @@ class _Builder:
 
     def operation(self, node: ast.expr) -> tuple[tuple[str, Any], list[ast.expr]]:
         match node:
-            case ast.BinOp(base, ast.Pow(), ast.Constant(2 | 3 | 4 as exponent)):
-                return ("raise", int(exponent)), [base]  # exact, and differentiable at zero
+            case ast.BinOp(base, ast.Pow(), ast.Constant(int(exponent))) if 2 <= exponent <= 4:
+                return ("raise", exponent), [base]  # exact, and differentiable at zero
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
                 return (self.operator(operator), 2), [left, right]
             case ast.UnaryOp(operator, operand):

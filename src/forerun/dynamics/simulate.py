@@ -157,8 +157,8 @@ def _run(
             groups = [stack([policies[name] for name in group]) for group in piece]
             size = max(48, 3 * PIECE // (2 * width * len(names)))
             parts = _even(total, size, VECTOR if total > 4 * VECTOR else 1)
-            submit = partial(pool.submit, _part, dynamics, groups, tape, exact)
-            pending.append((names, tape, [submit(models) for models in parts]))
+            part = partial(_part, dynamics, groups, tape, exact)
+            pending.append((names, tape, [pool.submit(part, models) for models in parts]))
             while len(pending) > 1 and sum(len(each[2]) for each in pending) > THREADS:
                 yield finished()
         while pending:

@@ -5,7 +5,7 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from io import StringIO
 from typing import Any, Protocol
@@ -31,7 +31,13 @@ TURN = threading.RLock()  # users' globals and the random generators belong to t
 class Source(Protocol):
     """A loaded policy, from which independent actors are made."""
 
-    batched: bool  # whether one call serves many lanes
+    @property
+    def batched(self) -> bool:
+        """Whether one call serves many lanes."""
+
+    @property
+    def running(self) -> Callable[[], AbstractContextManager[Any]]:
+        """Surrounds each step."""
 
     def spawn(self, lanes: int) -> Actor:
         """An actor whose memory is at its start."""
@@ -55,7 +61,8 @@ class Runner:
         if len(inputs) != self.lanes:
             self.lanes, self.actors, fresh = len(inputs), [], np.ones(len(inputs), bool)
         out = np.zeros((len(inputs), self.actions))
-        with TURN, redirect_stdout(StringIO()):  # a print would be repeated a million times
+        # A print would be repeated a million times.
+        with TURN, self.source.running(), redirect_stdout(StringIO()):
             if self.outside is None:
                 self.outside = random_states()
                 _seed()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -114,6 +114,7 @@ class OnnxSource:
     call: Vector
     order: Sequence[int] | None = None  # of the outputs, where the file names its actions
     batched: bool = False
+    running = nullcontext
 
     def spawn(self, lanes: int) -> Actor:
         count, size = (1, lanes) if self.batched else (lanes, 1)

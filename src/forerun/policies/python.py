@@ -1,63 +1,27 @@
-"""Python policies: load the object, try it on logged rows, and choose how it is run."""
+"""Python policies: set the object up, try it on logged rows, and choose how it is run."""
 
 import inspect
-import sys
 from collections.abc import Mapping
-from contextlib import chdir, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from types import ModuleType
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
-from forerun.core.errors import InputError, suggest
+from forerun.core.errors import InputError
 from forerun.core.parser import MAX_OFFSET
 from forerun.core.policy import Policy
 from forerun.logs.log import Log
 from forerun.policies.calls import NowAndFuture, Vector
 from forerun.policies.host import HostPolicy, Runner, seeded
-from forerun.policies.memory import Original, is_users, leaves
-from forerun.policies.python_source import PythonSource, explain, is_torch, parameters
+from forerun.policies.memory import Original, leaves
+from forerun.policies.python_source import PythonSource, Running, explain, is_torch, parameters
 from forerun.policies.rows import Rows
 from forerun.policies.traced import try_tracing
 from forerun.policies.trial import Trial, agree
 
 DEFAULT_HORIZON = 48
-
-
-def load_object(path: Path, name: str, place: str) -> Any:
-    """Run a file as a script's import would, in its own folder, and take an object from it."""
-    path = path.resolve()
-    module = ModuleType(f"{path.stem}_{uuid4().hex}")
-    module.__file__ = str(path)
-    known = set(sys.modules)
-    sys.modules[module.__name__] = module
-    with seeded():
-        sys.path.insert(0, str(path.parent))
-        try:
-            with chdir(path.parent):
-                exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
-            missing = isinstance(error, ModuleNotFoundError)
-            fix = "Install it where forerun is installed." if missing else "Correct the file."
-            raise InputError(f"{place}: loading {path} raised {explain(error)}. {fix}") from None
-        finally:
-            sys.path.remove(str(path.parent))
-            # Another study's folder may have a helper of the same name, and this one may be edited.
-            for key in sys.modules.keys() - known - {module.__name__}:
-                file = getattr(sys.modules[key], "__file__", None)
-                if is_users(file) and Path(str(file)).is_relative_to(path.parent):
-                    del sys.modules[key]
-    target: Any = module
-    for part in name.strip().split("."):
-        if not hasattr(target, part):
-            public = (key for key in dir(target) if not key.startswith("_"))
-            raise InputError(f"{place}: {path.name} has no {part!r}. {suggest(part, public)}")
-        target = getattr(target, part)
-    return target
 
 
 def python_policy(
@@ -67,6 +31,7 @@ def python_policy(
     place: str,
     vector: Vector | None,
     horizon: int | None,
+    running: Running,
 ) -> Policy:
     """Compiled where that changes nothing, and on the host otherwise."""
     target = original.values[0]
@@ -76,7 +41,7 @@ def python_policy(
         horizon = getattr(target, "horizon", None) if horizon is None else horizon
         call = NowAndFuture(rows, _horizon(target, method, horizon, place))
     trial = Trial.of(rows, call.inputs)
-    source, expected = _first_run(PythonSource(original, method, call, place), trial)
+    source, expected = _first_run(PythonSource(original, method, call, place, running), trial)
     if vector is not None:
         vector.check_units(expected, rows)
     original.share(source.changed())

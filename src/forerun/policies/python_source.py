@@ -4,6 +4,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from forerun.core.errors import InputError
 from forerun.policies.calls import BadAnswer, Call, NowAndFuture, Vector, as_float
 from forerun.policies.host import Actor
 from forerun.policies.memory import Address, Copy, Original, fingerprints, is_users
+
+Running = Callable[[], AbstractContextManager[Any]]  # surrounds every call of the user's code
 
 _STATE_NAMES = ("state", "states", "hidden", "hidden_state", "h", "hx", "hc", "memory", "carry")
 
@@ -36,6 +39,7 @@ class PythonSource:
     method: str
     call: Call
     place: str
+    running: Running
     batched: bool = False  # one copy acts on all lanes, as a matrix
     rows: bool = False  # each lane's features are given as a matrix of one row
     memoryless: bool = False  # one copy may serve every lane in turn

@@ -43,7 +43,7 @@ class Program:
         functions = self.source.original.functions
         with seeded(), redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore"):
             drawn = _draws()
-            with shadowing(functions) if self.symbolic else nullcontext():
+            with self.source.running(), shadowing(functions) if self.symbolic else nullcontext():
                 results = [
                     (path.taken, (after, jnp.where(path.raised, jnp.nan, actions)))
                     for path, (after, actions) in explore(lambda: self._once(memory, row))
@@ -67,10 +67,10 @@ class Program:
         answer = copy.method(source.method)(*source.call.traced(row, wrap))
         values = jnp.stack([number(each).reshape(()) for each in source.call.values(answer)])
         after = leaves(copy.values)
-        if after.keys() != before.keys():
+        if before.keys() - after.keys():
             raise Untraceable
         rest = [key for key in after if key not in self.start]
-        if changed := {key for key in rest if fingerprint(after[key]) != before[key]}:
+        if changed := {key for key in rest if fingerprint(after[key]) != before.get(key, ())}:
             raise _Changes(changed)
         kept = [jnp.asarray(plain(after[address])) for address in self.start]
         for new, old in zip(kept, memory, strict=True):
@@ -80,10 +80,16 @@ class Program:
         return kept, source.call.decode(values, jnp)
 
     def remembering(self, addresses: set[Address]) -> "Program":
-        values = leaves(self.source.original.values)
-        start = {key: values[key] for key in values if key in addresses or key in self.start}
+        original = self.source.original
+        values, wanted = leaves(original.values), sorted({*addresses, *self.start}, key=repr)
+        outside = {original.describe(key) for key in wanted if len(key) == 1}
+        for key in wanted:
+            # An attribute's first value often stands in the class, until the object has its own.
+            if key not in values and key[-1] not in outside:
+                values[key] = getattr(values[key[:-1]], key[-1])
+        start = {key: values[key] for key in wanted}
         numbers = (bool, int, float, np.generic, np.ndarray, jax.Array)
-        if addresses - values.keys() or not all(isinstance(v, numbers) for v in start.values()):
+        if not all(isinstance(value, numbers) for value in start.values()):
             raise Untraceable
         arrays = {key: np.asarray(value) for key, value in start.items()}
         # An array of integers would round what is stored in it.

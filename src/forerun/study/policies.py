@@ -1,5 +1,6 @@
 """A study's `[policies.NAME]` table, and the policy that it describes. Checking needs no JAX."""
 
+import glob
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -84,7 +85,12 @@ class PolicySpec(Strict):
         path = self.path(folder)
         if path is None:
             return ()
-        return tuple(sorted(filter(Path.is_file, path.iterdir()))) if path.is_dir() else (path,)
+        if path.is_dir():
+            return tuple(sorted(filter(Path.is_file, path.iterdir())))
+        # A module may import its neighbours, and PyTorch writes large weights beside the graph.
+        beside = {"python": "*.py", "onnx": f"{glob.escape(path.name)}?data"}.get(self.kind)
+        others = sorted(filter(Path.is_file, path.parent.glob(beside))) if beside else ()
+        return tuple(dict.fromkeys((path, *others)))
 
     def expressions(
         self, signals: Signals, place: str, step: float | None = None

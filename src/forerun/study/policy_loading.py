@@ -1,6 +1,7 @@
 """From a checked `[policies.NAME]` table to the policy. Each kind loads only what it needs."""
 
 import inspect
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,23 +34,25 @@ def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
 
 
 def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Policy:
-    from forerun.policies.python import load_object, prepare, python_policy, takes_features
+    from forerun.policies.python import prepare, python_policy, takes_features
+    from forerun.policies.python_file import PythonFile
 
-    target = spec.python
-    if path is not None:
-        target = load_object(path, spec.python.rpartition(":")[2], place)
+    file = PythonFile(path) if path else None
+    running = file.running if file else nullcontext
+    target = file.load(spec.python.rpartition(":")[2], place) if file else spec.python
     if not inspect.isclass(target):
         if hasattr(target, "policy_for") and isinstance(rows, Log):
             return target.policy_for(rows, place)
         if all(hasattr(target, name) for name in ("reads", "start", "act")):
             return target
-    original, method = prepare(target, spec.args, place)
-    vector = None
-    if spec.is_network or takes_features(original.values[0]):
-        if isinstance(spec.inputs, dict):
-            raise InputError(f"{place}.inputs: a Python policy takes one input. Give a list.")
-        vector, _ = _vector(spec, place, rows, "")
-    return python_policy(original, method, rows, place, vector, spec.horizon)
+    with running():
+        original, method = prepare(target, spec.args, place)
+        vector = None
+        if spec.is_network or takes_features(original.values[0]):
+            if isinstance(spec.inputs, dict):
+                raise InputError(f"{place}.inputs: a Python policy takes one input. Give a list.")
+            vector, _ = _vector(spec, place, rows, "")
+        return python_policy(original, method, rows, place, vector, spec.horizon, running)
 
 
 def _onnx(spec: "PolicySpec", place: str, rows: Rows, path: Path) -> Policy:
