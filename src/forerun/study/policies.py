@@ -1,6 +1,5 @@
 """A study's `[policies.NAME]` table, and the policy that it describes. Checking needs no JAX."""
 
-import glob
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -87,10 +86,8 @@ class PolicySpec(Strict):
             return ()
         if path.is_dir():
             return tuple(sorted(filter(Path.is_file, path.iterdir())))
-        # A module may import its neighbours, and PyTorch writes large weights beside the graph.
-        beside = {"python": "*.py", "onnx": f"{glob.escape(path.name)}?data"}.get(self.kind)
-        others = sorted(filter(Path.is_file, path.parent.glob(beside))) if beside else ()
-        return tuple(dict.fromkeys((path, *others)))
+        weights = path.with_name(f"{path.name}.data")  # where PyTorch's exporter puts them
+        return (path, weights) if self.kind == "onnx" and weights.is_file() else (path,)
 
     def expressions(
         self, signals: Signals, place: str, step: float | None = None
