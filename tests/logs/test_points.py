@@ -152,3 +152,15 @@ def test_other_weather_from_a_weather_file_or_a_log(tmp_path):
 )
 def test_only_clear_names_mean_weather(name, field):
     assert field_for(name) == field
+
+
+@pytest.mark.parametrize("header", ["zone (°C),valve,outdoor_temp (°F)", "zone,valve,outdoor_temp"])
+def test_temperatures_on_two_scales_are_refused_until_one_is_converted(tmp_path, header):
+    text = table(f"time,{header}", TIME, ZONE, VALVE, ZONE * 1.8 + 32)
+    signals = {**SIGNALS, "disturbances": ["outdoor_temp"]}
+    with pytest.raises(InputError, match='logged_unit = "°F" and unit = "°C"'):
+        read(tmp_path, text, signals)
+    points = {"outdoor_temp": {"logged_unit": "°F", "unit": "°C"}}
+    np.testing.assert_allclose(
+        read(tmp_path, text, signals, points).log.columns["outdoor_temp"], ZONE
+    )

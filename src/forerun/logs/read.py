@@ -1,6 +1,5 @@
 """Exports in, a regular log out."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +24,8 @@ from forerun.logs.notes import Notes, length
 from forerun.logs.resample import Role
 from forerun.logs.rows import complete_rows, shared_grid
 from forerun.logs.settings import LogSettings, PointSettings
+from forerun.logs.signal_units import signal_units
 from forerun.logs.trend import Trend
-
-_NO_ROOM = "water|tank|supply|hum|rh|level|charge"
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
 
     grid = shared_grid(trends, start, step, clock, settings, study, notes)
     local, standard = clock.local(grid.times), clock.standard(grid.times)
-    unit_of = _units(recipe, trends, notes)
+    unit_of = signal_units(signals, recipe.points, trends, study, notes)
     inputs, weather = tuple(catalogue.files), {}
     if outdoors:
         epw = read_epw(recipe.folder / Path(str(settings.weather)).expanduser())
@@ -178,32 +176,3 @@ def _require_rate(trend: Trend, name: str, point: PointSettings, step: int, reci
             f"{recipe.study}: {name} is in {trend.unit}, which cannot be averaged into steps of "
             f"{length(step)}. {fix % 'total'}"
         )
-
-
-def _units(recipe: Recipe, trends: Mapping[str, Trend], notes: Notes) -> dict[str, str]:
-    found = {name: trend.unit for name, trend in trends.items() if trend.unit}
-    for name, point in recipe.points.items():
-        if point.formula is not None:  # an expression can change any unit
-            found.pop(name, None)
-        if point.unit:
-            found[name] = point.unit
-    middles = {
-        x: np.median(trends[x].known().values[:100_000])
-        for x in recipe.signals.states
-        if x in trends
-    }
-    if not any(5 < middle < 35 for middle in middles.values()):  # no state is a room in °C
-        for name, middle in middles.items():
-            if name not in found and 55 < middle < 90 and not re.search(_NO_ROOM, name.lower()):
-                found[name] = "°F"
-                message = "Taken to be in °F: {}. If not, set the point's `unit`."
-                notes.name("unit-guessed", message, name)
-    scales = {unit: name for name, unit in found.items() if units.quantity(unit) == "temperature"}
-    if len(scales) > 1:
-        mixed = " and ".join(f"{name} is in {unit}" for unit, name in scales.items())
-        message = (
-            f"{mixed}, and each is used as it is. To convert one, give it unit "
-            '= "°C" under [points].'
-        )
-        notes.say("mixed-units", message, "warning")
-    return found
