@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -8,12 +9,22 @@ from controller_cases import drive, rule_of, two_zone_log
 
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
+from forerun.learning.building_start import first_policy
 from forerun.policies.controller import Controller
 from forerun.policies.network_lstm import Lstm
 
 LOG = two_zone_log()
+
+
+def shaken(policy):
+    """An imitation leaves many weights at zero, which would hide their part of the graph."""
+    loop = replace(policy.loop, recent=policy.loop.recent + 0.1)
+    return replace(policy, loop=loop, output=policy.output + 0.01)
+
+
 POLICIES = {
     "lstm": Lstm.untrained(LOG, np.random.default_rng(0)),
+    "feedback": shaken(first_policy(LOG, np.random.default_rng(0))),
     "constant": rule_of("30", "40"),
     "every operation": rule_of(
         "where(north < 20 and not south >= 19 or hour == 3, 30, 40) + outdoor % 3 - outdoor // 2"
@@ -32,7 +43,7 @@ def test_onnx_gives_the_outputs_of_step(name, rate_limit, tmp_path):
         **LOG.columns,
         "south": np.where(np.arange(len(LOG)) == 50, np.nan, LOG.columns["south"]),
     }
-    log = type(LOG)(LOG.signals, LOG.step, LOG.time, LOG.segment, columns)
+    log = replace(LOG, columns=columns)
     controller = Controller.of(POLICIES[name], LOG, rate_limit)
     controller.to_onnx(path := tmp_path / "controller.onnx")
     onnx.checker.check_model(path, full_check=True)
@@ -41,10 +52,9 @@ def test_onnx_gives_the_outputs_of_step(name, rate_limit, tmp_path):
     texts = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
     reads = [parse(text, "test", (*log.signals.names, *CLOCK)).reads[0] for text in texts]
     inputs = np.array([log.read(read) for read in reads], np.float32).reshape(-1, len(log)).T
-    memory, outputs = [np.zeros((1, 3), np.float32)] * bool(rate_limit), []
-    last = 51 if name == "feedback" else 120  # `step` looks back past a bad reading
-    for row in range(last):
+    memory, outputs = [np.zeros(each.shape, np.float32) for each in session.get_inputs()[1:]], []
+    for row in range(120):
         feed = dict(zip(("inputs", "memory"), (inputs[row][None], *memory), strict=False))
         actions, *memory = session.run(None, feed)
         outputs.append(actions[0])
-    assert np.array(outputs) == pytest.approx(drive(controller, log, range(last)), abs=1e-4)
+    assert np.array(outputs) == pytest.approx(drive(controller, log, range(120)), abs=1e-4)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.special import stdtrit
 
 from forerun.core.costs import Cost
 from forerun.core.errors import InputError
@@ -23,14 +24,14 @@ from forerun.dynamics.simulate import on_host, simulate
 from forerun.estimators.assessment import Assessment
 from forerun.estimators.baseline import baseline, step_costs
 from forerun.estimators.process.direct import Evaluator
-from forerun.estimators.process.figures import Figure, NoAnswerError, towards
-from forerun.estimators.process.methods import estimate
+from forerun.estimators.process.figures import NoAnswerError
+from forerun.estimators.process.fqe import DivergenceError, fqe, row_values, state_values
 from forerun.estimators.process.network import Network
 from forerun.logs.log import Log
 from forerun.logs.transitions import Space, Transitions
 
 AHEAD_HOURS = (1, 3)  # at which the state holds the schedules
-FEWEST_DAYS = 10
+FEWEST_DAYS, FOLDS = 10, 5
 
 
 def fitted_q(
@@ -41,9 +42,7 @@ def fitted_q(
     if not sums:
         raise InputError("The method fqe needs a cost that is a plain sum. Use --method replay.")
     data = _days(log, sums)
-    evaluator = Evaluator(data, Network(seed=seed), seed)
-    # Days are fewer than the log's dates where it has gaps, so figures are changes from these.
-    shift = np.array(list(baseline(log, sums).values())) - data.returns.mean(0)
+    evaluator, today = Evaluator(data, Network(), seed), list(baseline(log, sums).values())
     notes = [
         f"The method fqe has no figure for {name!r}, which is a peak or a quantile."
         for name in costs
@@ -54,22 +53,39 @@ def fitted_q(
         estimates = dict.fromkeys(costs, Estimate())
         findings = [Finding("not-a-sum", note, "refusal", name) for note in notes]
         try:
-            figure = estimate(evaluator, _actions(log, name, policies[name], sums), "fqe")
+            change, half = _change(evaluator, _actions(log, name, policies[name], sums), seed)
         except NoAnswerError as error:
-            message = f"{name}: {error} The method replay may still answer."
+            message = f"The method fqe has no figure for {name!r}: {error}. Use --method replay."
             findings.append(Finding(error.code, message, "refusal", name))
         else:
-            rows = np.vstack([figure.value, _with_stored_heat(figure, data).interval()]) + shift
-            estimates |= {n: Estimate(*row) for n, row in zip(sums, rows.T.tolist(), strict=True)}
+            rows = (today + change + np.array([0 * half, -half, half])).T.tolist()
+            estimates |= {key: Estimate(*row) for key, row in zip(sums, rows, strict=True)}
         found[name] = Assessment(estimates, findings=tuple(findings))
     return found
 
 
-def _with_stored_heat(figure: Figure, data: Transitions) -> Figure:
-    """Each day starts as logged, so part of any change is borrowed from the day after."""
-    change = np.abs(figure.value - data.returns.mean(0))
-    borrowed = towards(figure.value, figure.value - change, figure.value + change)
-    return replace(figure, slack=figure.slack + borrowed)
+def _change(evaluator: Evaluator, actions: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The change in a day's costs, and half its interval, by a jackknife over days.
+
+    The change is the sum, along the logged days, of Q at the candidate's action less Q at the
+    logged one (Kakade and Langford 2002). The weather, which is the same for both, drops out.
+    """
+    data, outside = evaluator.data, evaluator.visits(actions).outside
+    if outside > evaluator.most_outside:
+        cause = f"on about {outside:.0%} of its steps, the log never tried a like action"
+        raise NoAnswerError("not-covered", f"{cause} in a like state")
+    changes = []
+    for fold in range(FOLDS):
+        rest = replace(data, weight=1.0 * (data.episode % FOLDS != fold))
+        try:
+            q = fqe(rest, actions, Network(seed=seed * FOLDS + fold))
+        except DivergenceError as error:
+            raise NoAnswerError("diverged", str(error)) from None
+        gains = state_values(q, data, actions)[data.state] - row_values(q, data)
+        changes.append(gains.sum(0) / data.episodes)
+    change, error_size = np.mean(changes, 0), np.std(changes, 0) * (FOLDS - 1) ** 0.5
+    # Each day starts as logged, so any part of the change may be heat borrowed from the next.
+    return change, stdtrit(FOLDS - 1, 0.975) * error_size + np.abs(change)
 
 
 def _days(log: Log, costs: Mapping[str, Cost]) -> Transitions:

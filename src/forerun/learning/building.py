@@ -16,7 +16,8 @@ from forerun.learning.multipliers import best_mixture
 ROUNDS = 7
 FIRST_MULTIPLIER = 0.08
 LONGEST_STRIDE = 0.9  # of a multiplier's logarithm, in a round
-BOLDER, SAFER = (0.5,), (2.0, 6.0)  # of the game's last multipliers
+BOLDER = 0.5  # times the game's last multipliers
+SAFER = (2.0, 2.5, 4.0)  # times the multipliers before
 BETWEEN = 4  # rungs from one response to the next
 
 
@@ -65,9 +66,13 @@ def climb(problem: Problem, respond: Callable[[np.ndarray], Policy], start: Poli
         known=[start],
     )
     middle = respond(player.multipliers)
-    bolder = [copy(respond)(factor * player.multipliers) for factor in BOLDER]
-    safer = [respond(factor * player.multipliers) for factor in SAFER]
-    anchors = [*bolder, middle, *safer]
+    bolder = copy(respond)(BOLDER * player.multipliers)  # a branch: the rest go on from `middle`
+    anchors, multipliers = [bolder, middle], player.multipliers
+    for factor in SAFER:
+        # Limits pull against each other, so the one with least room gains most.
+        excess = np.clip(problem.evaluate(anchors[-1])[0, 1:] - problem.scaled_limits, -0.5, 0.5)
+        multipliers = multipliers * factor * np.exp(3 * (excess - excess.max()))
+        anchors.append(respond(multipliers))
     shares = np.arange(BETWEEN) / BETWEEN
     rungs = [blend(a, b, share) for a, b in pairwise(anchors) for share in shares]
     return Ladder([*rungs, anchors[-1]], game)

@@ -10,8 +10,8 @@ from forerun.core.parser import parse
 from forerun.learning.building_start import evidence
 from forerun.logs.log import Log
 
-STRAYING = 2.0  # for a state that is always a whole logged range outside it
-MOVING = 0.3  # for an action that crosses its whole logged range at each step
+STRAYING = 0.3  # for a state that is always a whole logged range outside it
+MOVING = 0.1  # for an action that crosses its whole logged range at each step
 _SIGNS = {"greater": 1, "greater_equal": 1, "less": -1, "less_equal": -1}
 
 

@@ -16,15 +16,17 @@ from forerun.dynamics.rollout import Dynamics, alone, rollout
 from forerun.dynamics.tape import Tape, record
 from forerun.learning.building_costs import penalty, softened
 from forerun.learning.building_problem import Problem, bad_case
-from forerun.learning.building_start import context_of
+from forerun.learning.building_start import context_of, weather_axes
 from forerun.learning.building_windows import training_windows
 from forerun.policies.controller_guard import Guarded
 from forerun.policies.network import gather, single
 from forerun.policies.network_feedback import Feedback, Loop
 
 WINDOWS, MODELS = 8, 8  # in one step of descent
-FIRST_STEPS, STEPS = 150, 40  # in the first response, and in each later one
-RATE = 0.03
+FIRST_STEPS, STEPS = 150, 50  # in the first response, and in each later one
+RATE = 0.02
+UPSET = 0.25  # a lasting error in each action, in standard deviations, for feedback to correct
+BLUR = 0.8  # of the weather that a policy sees in training on 30 days, in standard deviations
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(0.85, 0.98))
 
 
@@ -39,6 +41,9 @@ class Descent:
         tape = record(log, training_windows(log), costs, start.loop.states)
         self.share = tape.share(log.steps_per_day)
         self.tape, self.context = jax.device_put((tape, context_of(start, log)))
+        # A short log has few kinds of weather, which a network would learn by heart.
+        blur = BLUR * (30 * log.steps_per_day / len(log)) ** 0.5
+        self.weather = problem.caution * blur * weather_axes(start, log)
         self.adam = _ADAM.init(ravel_pytree(start)[0])
         self.responses = 0
 
@@ -52,7 +57,10 @@ class Descent:
         for step in range(steps):
             windows = np.resize(rng.permutation(self.share.shape[1]), WINDOWS)
             models = problem.dynamics.take(np.sort(rng.permutation(count)[:MODELS]))
-            batch = models, self.tape, self.context, windows, single(self.share[:, windows])
+            misread = self.weather @ rng.normal(size=(self.weather.shape[1], WINDOWS))
+            upset = problem.caution * UPSET * rng.normal(size=(len(guard.order), WINDOWS, 1))
+            errors = single(misread), single(upset)
+            batch = models, self.tape, self.context, errors, windows, single(self.share[:, windows])
             pace = rate * min(1.0, (step + 1) / 5, 2.1 - 2 * (step + 1) / steps)
             guard, self.adam = _step(guard, self.adam, pace, batch, terms)
         self.policy = jax.device_get(guard.inner)
@@ -64,6 +72,7 @@ class _Scheduled(eqx.Module):
     """A feedback policy whose network has been run beforehand, outside the scan over time."""
 
     loop: Loop
+    upset: Array  # (actions, windows, 1): reaches the plant, unknown to the loop
     scheduled: tuple[Read, ...] = eqx.field(static=True)
 
     @property
@@ -76,7 +85,9 @@ class _Scheduled(eqx.Module):
     def act(
         self, memory: Array, seen: Mapping[Read, Array], fresh: Array
     ) -> tuple[Array, Sequence[Array]]:
-        return self.loop.respond(memory, seen, *jnp.split(gather(seen, self.scheduled), 2))
+        offset, gain = jnp.split(gather(seen, self.scheduled), 2)
+        after, _ = self.loop.respond(memory, seen, offset, gain)
+        return after, self.loop.respond(memory, seen, offset + self.upset, gain)[1]
 
 
 @jax.jit
@@ -90,7 +101,9 @@ def _step(guard: Guarded, adam: optax.OptState, pace: float, batch: tuple, terms
 
     slope = jax.grad(lagrangian)(weights)
     update, adam = _ADAM.update(jnp.where(jnp.isfinite(slope), slope, 0.0), adam)
-    return replace(guard, inner=unravel(weights - pace * update)), adam
+    policy = unravel(weights - pace * update)
+    loop = replace(policy.loop, margins=jnp.maximum(policy.loop.margins, 0.0))
+    return replace(guard, inner=replace(policy, loop=loop)), adam
 
 
 def _figures(
@@ -99,14 +112,16 @@ def _figures(
     dynamics: Dynamics,
     tape: Tape,
     context: Array,
+    errors: tuple[Array, Array],
     windows: Array,
     share: Array,
 ) -> Array:
     """Each cost over some of the tape's windows, with shape (costs, models)."""
+    misread, upset = errors
     frames = jax.tree.map(lambda each: each[..., windows] if each.ndim > 1 else each, tape.frames)
-    values = jnp.concatenate(policy.schedule(context[:, frames.rows]))
+    values = jnp.concatenate(policy.schedule(context[:, frames.rows] + misread[:, None]))
     frames = frames._replace(seen=jnp.concatenate([frames.seen, values.swapaxes(0, 1)], 1))
-    fast = _Scheduled(policy.loop, tuple(Read(f"@{i}") for i in range(len(values))))
+    fast = _Scheduled(policy.loop, upset, tuple(Read(f"@{i}") for i in range(len(values))))
     tape = replace(tape, frames=frames, policy_reads=fast.reads)
     daily = rollout(dynamics, [alone(replace(guard, inner=fast))], tape).daily
     days = daily[:, :, 0].swapaxes(0, 1).reshape(len(tape.costs), share.size, -1)

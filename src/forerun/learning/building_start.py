@@ -29,6 +29,7 @@ def first_policy(log: Log, rng: np.random.Generator) -> Feedback:
         Scale.of(log, tuple(signals.actions)),
         low,
         high,
+        single(np.zeros((2, actions))),
         single(1 - np.exp(-log.step / 3600 / np.array(MEMORY_HOURS))),
         single(np.zeros((actions, states))),
         single(np.zeros((actions, len(MEMORY_HOURS) * (states + actions)))),
@@ -70,6 +71,15 @@ def context_of(policy: Feedback, log: Log) -> np.ndarray:
     return np.asarray(policy.context(single([log.read(read) for read in policy.context.reads])))
 
 
+def weather_axes(policy: Feedback, log: Log) -> np.ndarray:
+    """How the context moves with an error in each reading of the weather, or in all of one kind."""
+    signals = np.array(["hour", *(read.signal for read in policy.context.reads)])
+    weather = [name for name in log.signals.given if not _is_timetable(log, name)]
+    each = np.eye(len(signals))[:, np.isin(signals, weather)]
+    together = np.array([signals == name for name in weather]).reshape(-1, len(signals)).T
+    return policy.context.whiten @ np.hstack([together, 0.5 * each])
+
+
 def evidence(log: Log, names: tuple[str, ...]) -> np.ndarray:
     """The lowest and highest values that the log speaks for, with shape (2, names)."""
     low, high = np.quantile(log.matrix(names), [0.001, 0.999], axis=0)
@@ -79,9 +89,8 @@ def evidence(log: Log, names: tuple[str, ...]) -> np.ndarray:
 def _context(log: Log) -> Context:
     reads = [HOUR]
     for name in log.signals.given:
-        levels = len(np.unique(log.column(name)))
-        timetable = name in log.signals.schedules or levels <= 4
-        hours = (TIMETABLE_HOURS if timetable else WEATHER_HOURS) if levels > 1 else ()
+        hours = TIMETABLE_HOURS if _is_timetable(log, name) else WEATHER_HOURS
+        hours = hours if np.ptp(log.column(name)) else ()
         reads += dict.fromkeys(Read(name, round(ahead * 3600 / log.step)) for ahead in hours)
     values = np.asarray(on_a_circle(np.array([log.read(read) for read in reads])), float).T
     scale = Scale.over(values)
@@ -92,6 +101,10 @@ def _context(log: Log) -> Context:
     return Context(
         tuple(reads), single(values.min(0)), single(values.max(0)), scale, single(whiten)
     )
+
+
+def _is_timetable(log: Log, name: str) -> bool:
+    return name in log.signals.schedules or len(np.unique(log.column(name))) <= 4
 
 
 def _ridge(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -50,6 +50,7 @@ class Loop(eqx.Module):
     action_scale: Scale
     low: Array
     high: Array
+    margins: Array  # (2, actions) inside low and high: how a peak is capped. Scaled, never negative
     rates: Array  # of the running means, for each step
     proportional: Array  # (actions, states)
     recent: Array  # (actions, rates * (states + actions))
@@ -70,7 +71,13 @@ class Loop(eqx.Module):
             self.recent, lagging.reshape(memory[1:].shape)
         )
         actions = self.action_scale.from_unit(offset + gain * push)
-        actions = jnp.clip(actions, fixed(self.low, actions), fixed(self.high, actions))
+        above, below = (
+            along(each, actions)
+            for each in self.margins * fixed(self.action_scale.spread, self.margins[0])
+        )
+        actions = jnp.clip(
+            actions, fixed(self.low, actions) + above, fixed(self.high, actions) - below
+        )
         latest = jnp.concatenate([state, self.action_scale.to_unit(actions)])
         means = latest + (1 - fixed(self.rates, means)) * (lagging + now - latest)
         after = jnp.concatenate([means.reshape(memory[1:].shape), jnp.ones_like(memory[-1:])])

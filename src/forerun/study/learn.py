@@ -45,16 +45,17 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | No
     result.charts = [*learning_charts(log, attempt), *result.charts]
     result.tables.append(certificate(log, attempt))
     if attempt.status != "certified":
-        message = f"No controller is handed over: {_obstacle(study, attempt)}"
+        message = _obstacle(study, attempt)
         result.learned = Learned(certified=False, message=message)
-        result.findings.append(Finding("not-certified", message, "refusal", NAME))
+        note = "These figures are of the best attempt, which is not handed over."
+        result.findings.append(Finding("not-certified", note, "refusal", NAME))
         if result.policies[NAME].verdict == "pass":
             result.policies[NAME].verdict = "undecided"
         return result, None
 
     rule = dict(zip(log.signals.actions, attempt.rule, strict=True)) if attempt.rule else None
     controller = Controller.of(attempt.policy, log, options.rate_limit, options.fallback, rule)
-    result.learned = Learned(certified=True, message=_achievement(minimise, attempt), rule=rule)
+    result.learned = Learned(certified=True, message=_evidence(attempt), rule=rule)
     fallback = ", ".join(f"{name} = {value:g}" for name, value in controller.fallback.items())
     note = f"Where an input is missing or NaN, the controller falls back to {fallback}."
     result.findings.append(Finding("fallback", note, policy=NAME))
@@ -87,18 +88,12 @@ def _renamed(finding: Finding) -> Finding:
     return replace(finding, message=message, policy=finding.policy and NAME)
 
 
-def _achievement(name: str, attempt: "Attempt") -> str:
-    cost, today = attempt.whole.found[attempt.rung].costs[name], attempt.whole.target.baseline[name]
-    proof = (
-        f"on the whole log and on {attempt.unseen.target.days.sum()} days and "
-        f"{len(attempt.building.ensemble)} models that the learner never saw."
+def _evidence(attempt: "Attempt") -> str:
+    today = "" if attempt.whole.target.met_today else ", which today's controller does not,"
+    return (
+        f"It meets the limits{today} on the whole log, and on {attempt.unseen.target.days.sum()} "
+        f"days and {len(attempt.building.ensemble)} models that the learner never saw."
     )
-    if not attempt.whole.target.met_today:
-        return f"Certified: it meets the limits, which today's controller does not, {proof}"
-    assert cost.estimate is not None
-    saving = today - cost.estimate
-    size = f"{saving / today:.1%}" if today > 0 else f"{saving:.4g} a day"
-    return f"Certified: it lowers {name} by {size} and meets the limits, {proof}"
 
 
 def _obstacle(study: BuildingStudy, attempt: "Attempt") -> str:
@@ -106,15 +101,15 @@ def _obstacle(study: BuildingStudy, attempt: "Attempt") -> str:
     still = [name for name in log.signals.actions if np.ptp(log.column(name)) == 0]
     if len(still) == len(log.signals.actions):
         return (
-            f"the log never moves {', '.join(still)}, so it cannot show what moving would do. "
+            f"The log never moves {', '.join(still)}, so it cannot show what moving would do. "
             "Vary it for a few weeks, and learn again."
         )
     if attempt.status == "unanswered":
-        return "the log cannot tell what a new controller would cost. The findings say what would."
+        return "The log cannot tell what a new controller would cost. The findings say what would."
     if attempt.status == "saving":
         return (
-            f"none within the limits was shown to lower {study.minimise}. Today's controller may "
-            "be close to the best. A looser limit or a longer log could change that."
+            f"No controller within the limits was shown to lower {study.minimise}. "
+            "Today's may be close to the best. A looser limit or a longer log could change that."
         )
     unsure = {
         name: None
@@ -123,6 +118,6 @@ def _obstacle(study: BuildingStudy, attempt: "Attempt") -> str:
         if (trial.found[attempt.rung].costs[name].high or 0) > limit
     }
     return (
-        f"even the most cautious one was not shown to meet the limit on {' and '.join(unsure)}. "
-        "Loosen the limit, or learn from a longer or more varied log."
+        "Even the most cautious controller was not shown to meet the limit on "
+        f"{' and '.join(unsure)}. Loosen the limit, or learn from a longer or more varied log."
     )

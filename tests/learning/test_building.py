@@ -1,0 +1,129 @@
+"""Learning from a log, judged by running the controller in the rooms that made the log."""
+
+from dataclasses import replace
+from functools import cache
+
+import learning_rooms as rooms
+import numpy as np
+import pytest
+from controller_cases import drive
+
+from forerun.core.errors import InputError
+from forerun.dynamics.ensemble import fit_ensemble
+from forerun.dynamics.episodes import whole_log
+from forerun.dynamics.simulate import simulate
+from forerun.estimators.baseline import baseline
+from forerun.learning.building_fqi import FittedQ
+from forerun.learning.building_problem import Problem
+from forerun.learning.building_start import first_policy
+from forerun.policies.controller import load_controller
+from forerun.study.learn import learn
+
+LOG = rooms.run()
+DEMANDING = {
+    "costs": {
+        "heat": "heat_kw / 4",
+        "comfort": rooms.COMFORT,
+        "peak": {"expression": "heat_kw", "within_day": "max"},
+    },
+    "limits": {
+        "comfort": ["1.05 * baseline", {"max": "baseline", "quantile": 0.8}],
+        "peak": "0.85 * baseline",
+    },
+    "learn": {"minimise": "heat", "rate_limit": {"north_power": 2}},
+}
+TARGET = "where(max(occupied, ahead(occupied, 6)) > 0, free(21.5, 20, 23), free(17, 14, 19))"
+TUNABLE = {
+    "policies": {
+        "own": {"rule": {f"{room}_power": f"3 + 2.5 * ({TARGET} - {room})" for room in rooms.ROOMS}}
+    },
+    "learn": {"minimise": "heat", "tune": "own"},
+}
+
+
+def true_costs(controller, **tables):
+    study = rooms.study(rooms.run(controller.step), **tables)
+    return baseline(study.log, study.costs), study.log
+
+
+@cache
+def learned():
+    return learn(rooms.study(LOG, **DEMANDING))
+
+
+def test_the_controller_truly_saves_within_mean_peak_quantile_and_rate_limits(tmp_path):
+    result, controller = learned()
+    assert result.learned.certified and result.policies["learned"].verdict == "pass"
+    controller.save(tmp_path)
+    truth, log = true_costs(load_controller(tmp_path), **DEMANDING)
+    assert truth["heat"] < 0.96 * result.baseline["heat"]
+    assert truth["heat"] == pytest.approx(result.policies["learned"].costs["heat"].estimate, 0.03)
+    assert set(result.limits) == {"comfort", "comfort_q80", "peak"}
+    assert all(truth[name] <= limit for name, limit in result.limits.items())
+    assert np.abs(np.diff(log.column("north_power"))).max() <= 2 + 1e-9
+
+
+def test_the_deployed_controller_acts_as_it_did_in_the_rollout():
+    study, controller = rooms.study(LOG, **DEMANDING), learned()[1]
+    log, rows = study.log, np.arange(300)
+    model, policies = fit_ensemble(log).take(np.arange(1)), {"it": controller.policy}
+    ((_, run),) = simulate(log, model, whole_log(log), policies, study.costs, rows)
+    states = {room: run.trace[room][:, 0] for room in rooms.ROOMS}
+    controller.reset()
+    actions = drive(controller, replace(log, columns={**log.columns, **states}), rows[1:-1] - 1)
+    expected = np.column_stack([run.trace[name][:-2, 0] for name in log.signals.actions])
+    assert actions == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_report_shows_the_trade_off_a_day_and_the_game():
+    result = learned()[0]
+    charts = {chart.title.split(",")[0]: chart for chart in result.charts}
+    series = {each.name: each for each in charts["The trade between heat and comfort"].series}
+    assert (*series["today"].x, *series["today"].y) == (
+        result.baseline["comfort"],
+        result.baseline["heat"],
+    )
+    assert series["learned"].y == [result.policies["learned"].costs["heat"].estimate]
+    assert [len(each.y) for each in charts["A typical day"].series] == [96, 96]
+    assert "Duality gap" in charts
+
+
+def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():
+    result, controller = learn(rooms.study(LOG, **TUNABLE))
+    truth, log = true_costs(controller)
+    assert truth["heat"] < 0.97 * result.baseline["heat"]
+    assert truth["comfort"] <= result.limits["comfort"]
+    assert "free" not in str(result.learned.rule) and controller.rule == result.learned.rule
+    typed = rooms.study(LOG, policies={"typed": {"rule": result.learned.rule}}).policies["typed"]
+    actions = typed.act(None, {read: log.read(read) for read in typed.reads}, True)[1]
+    logged = log.matrix(tuple(log.signals.actions)).T
+    assert np.clip(actions, 0, 12)[:, :-6] == pytest.approx(logged[:, :-6], abs=1e-4)
+
+
+def test_a_limit_that_cannot_be_met_hands_over_nothing():
+    result, controller = learn(rooms.study(LOG, **TUNABLE, limits={"comfort": "0.01 * baseline"}))
+    assert controller is None and not result.learned.certified and result.learned.rule is None
+    assert "limit on comfort" in result.learned.message
+    assert result.policies["learned"].verdict == "fail"
+
+
+def test_fitted_q_iteration_improves_on_the_imitation():
+    study, rng = rooms.study(LOG), np.random.default_rng(0)
+    limits = study.limits_for(baseline(study.log, study.costs))
+    problem = Problem(study.log, fit_ensemble(study.log, 0, 6), study.costs, "heat", limits)
+    start = first_policy(study.log, rng)
+    before, after = problem.evaluate(start, FittedQ(problem, start, rng)(np.ones(1))).sum(1)
+    assert after < 0.95 * before
+
+
+@pytest.mark.parametrize(
+    ("log", "tables", "message"),
+    [
+        (LOG, {"learn": {}}, "minimise"),
+        (LOG, {"limits": {}}, r"Add a \[limits\]"),
+        (LOG[:960], {}, "needs 14 days"),
+    ],
+)
+def test_a_study_that_cannot_be_learned_from_is_refused(log, tables, message):
+    with pytest.raises(InputError, match=message):
+        learn(rooms.study(log, **tables))

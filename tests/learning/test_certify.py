@@ -1,0 +1,76 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from controller_cases import two_zone_log
+
+from forerun.core.costs import Cost
+from forerun.core.estimates import Estimate
+from forerun.core.parser import parse
+from forerun.core.signals import Read
+from forerun.estimators.assessment import Assessment
+from forerun.learning.building_costs import softened
+from forerun.learning.building_windows import held_out
+from forerun.learning.certify import Target, Trial, certify
+
+
+def trial(*rungs, limit=10.5):
+    """Each rung is the high ends of its heat and its comfort. Today costs 100 and 10."""
+
+    def estimate(high):
+        return Estimate() if high is None else Estimate(high - 1, high - 2, high)
+
+    found = [Assessment({"heat": estimate(a), "comfort": estimate(b)}) for a, b in rungs]
+    return Trial(Target(np.ones(1, bool), {"heat": 100, "comfort": 10}, {"comfort": limit}), found)
+
+
+@pytest.mark.parametrize(
+    ("rungs", "outcome"),
+    [
+        ([(99, 5), (90, 10), (80, 11)], (1, "certified")),
+        ([(99, 5), (90, 11), (80, 10)], (0, "certified")),  # a pass after a failure is luck
+        ([(None, None), (90, 10), (80, 11)], (1, "certified")),
+        ([(103, 5), (100.5, 10), (80, 11)], (1, "saving")),
+        ([(99, 11), (90, 12), (80, 13)], (0, "limits")),
+        ([(None, None)] * 3, (1, "unanswered")),
+    ],
+)
+def test_rungs_are_tested_in_order_until_one_fails(rungs, outcome):
+    assert certify([0, 1, 2], trial(*rungs), trial(*rungs), "heat") == outcome
+
+
+def test_a_pass_on_the_training_days_is_not_enough():
+    assert certify([0], trial((90, 12)), trial((90, 9)), "heat") == (0, "limits")
+    assert certify([0], trial((101, 9)), trial((90, 9)), "heat") == (0, "saving")
+
+
+def test_meeting_a_limit_that_is_broken_today_needs_no_saving():
+    tight = trial((110, 5), limit=6)
+    assert certify([0], tight, tight, "heat") == (0, "certified")
+
+
+@pytest.mark.parametrize("days", [14, 21, 30, 90])
+def test_about_a_third_of_the_days_are_kept_back(days):
+    assert 0.25 <= held_out(two_zone_log(days)).mean() <= 0.4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "north < 20 and setpoint > 19",
+        "where(not north >= 20, setpoint, 0)",
+        "north < 20 or south < 9",
+    ],
+)
+def test_a_count_of_cold_steps_gains_a_slope_and_keeps_its_value(text):
+    log = two_zone_log()
+    hard = parse(text, "test", log.signals.names)
+    soft = softened(Cost(hard), log).expression
+
+    def value(expression, north):
+        seen = {Read("north"): north, Read("south"): 20.0, Read("setpoint"): 21.0}
+        return expression.evaluate(seen, jnp)
+
+    for north in (17.0, 23.0):
+        assert float(value(soft, north)) == pytest.approx(float(value(hard, north)), abs=1e-3)
+    assert jax.grad(value, 1)(hard, 20.1) == 0 > jax.grad(value, 1)(soft, 20.1)
