@@ -128,6 +128,16 @@ def test_a_users_own_files_in_the_folder_are_kept(tmp_path):
     assert before.items() <= after.items()
 
 
+def test_learning_nothing_leaves_a_users_controller_folder_in_place(tmp_path):
+    study = process(tmp_path, limit=-1)
+    for name in ("controller/pid.py", "checkpoints/1.pt", "policy.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    before = content(tmp_path)
+    assert forerun.learn(study, out=tmp_path).controller is None
+    assert before.items() <= content(tmp_path).items()
+
+
 def test_a_result_never_replaces_an_input(tmp_path):
     study = process(tmp_path, more='[policies.mine]\ntable = "policy.csv"')
     (tmp_path / "policy.csv").write_bytes((tmp_path / "shy.csv").read_bytes())

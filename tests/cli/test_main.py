@@ -7,6 +7,7 @@ import time
 import pytest
 from small_studies import building, content, process
 
+from forerun import load_result
 from forerun.cli import cache
 from forerun.cli.main import run
 
@@ -84,6 +85,20 @@ def test_a_bad_option_exits_2_with_its_cause(tmp_path, monkeypatch, capsys, opti
     monkeypatch.chdir(tmp_path)
     assert run(["evaluate", "study.toml", "--out", "out", *options]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_a_checkpoint_is_exported_and_backtested(tmp_path, monkeypatch, capsys):
+    study = building(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    assert run(["imitate", ".", "--out", "copy", "--epochs", "2"]) == 0
+    assert content(tmp_path / "copy/controller") == content(tmp_path / "copy/checkpoints/epoch_02")
+    assert run(["export", "copy/checkpoints/epoch_01", "copy.onnx"]) == 0
+    with study.open("a") as file:
+        file.write('[policies.copy]\nonnx = "copy.onnx"\n')
+    options = ["--split", "2018-02-09", "--policy", "copy", "--method", "arx", "--out", "out"]
+    assert run(["backtest", ".", *options]) == 0
+    assert "The prediction for copy is off by" in capsys.readouterr().out
+    assert load_result("out").provenance.options["split"] == "2018-02-09"
 
 
 def test_ctrl_c_ends_quietly_and_leaves_earlier_results(tmp_path):

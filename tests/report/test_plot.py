@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,8 +15,8 @@ def plot(*series, **options):
 
 
 def vertices(path):
-    numbers = [int(each) for each in re.findall(r"-?\d+", path.replace("h0", ""))]
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+    moves = [np.array(re.findall(r"-?\d+", each), int) for each in path.split("M")[1:]]
+    return [tuple(point) for each in moves for point in each.reshape(-1, 2).cumsum(0).tolist()]
 
 
 def test_a_point_is_drawn_where_the_axes_put_its_labels():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forerun.core.errors import InputError
 from forerun.core.files import staged
+from forerun.policies.store import MANIFEST
 from forerun.report.html import GENERATOR, render
 from forerun.study.result import Result
 
@@ -15,8 +16,7 @@ Files = Mapping[str, bytes]  # a path within the run's folder, and its content
 
 RESULT, REPORT = "result.json", "report.html"
 # The jobs that hand something over, and its names. An earlier run's must not pass for a new run's.
-HANDING_OVER = ("learn", "imitate")
-DELIVERABLES = ("controller", "policy.csv", "checkpoints")
+DELIVERABLES = {"learn": ("controller", "policy.csv"), "imitate": ("controller", "checkpoints")}
 
 
 def documents(result: Result) -> dict[str, bytes]:
@@ -47,8 +47,17 @@ def publish(
 def publish_run(files: Files, out: Path, job: str) -> None:
     """Write a run's files. Only an earlier evaluation, or the very same run, is not kept."""
     repeat = holds(out, files)
-    retire = DELIVERABLES if job in HANDING_OVER else ()
+    retire = stale(out, job)
     publish(files, out, retire, lambda old: (repeat and _all_in(files, old)) or is_ours(old))
+
+
+def stale(out: Path, job: str) -> list[str]:
+    """What an earlier run handed over. A user's own file of the same name is not among it."""
+    if job not in DELIVERABLES:
+        return []
+    names = ["controller"] * (out / "controller" / MANIFEST).is_file()
+    table = out / "policy.csv"
+    return names + [table.name] * (table.is_file() and table.read_bytes().startswith(b"member,"))
 
 
 def holds(out: Path, files: Files) -> bool:
@@ -67,7 +76,7 @@ def is_ours(path: Path) -> bool:
                 return GENERATOR.encode() in file.read(500)
         if path.name == RESULT:
             result = json.loads(path.read_bytes())
-            return "policies" in result and result["job"] not in HANDING_OVER
+            return "policies" in result and result["job"] not in DELIVERABLES
     except (OSError, ValueError, TypeError, KeyError):
         pass
     return False
@@ -84,7 +93,7 @@ def check_writable(out: Path) -> None:
 
 def check_apart(out: Path, job: str, inputs: Iterable[Path]) -> None:
     """Refuse to put a result where one of the study's own files is."""
-    names = [RESULT, REPORT, *(DELIVERABLES if job in HANDING_OVER else ())]
+    names = [RESULT, REPORT, *DELIVERABLES.get(job, ())]
     for path in inputs:
         for name in names:
             if path.resolve().is_relative_to((out / name).resolve()):

@@ -104,7 +104,7 @@ def folder_names(studies: Iterable[str | Path]) -> dict[str, Path]:
         (each.parent if each.name == "study.toml" else each.with_suffix("")).parts[1:] or ("study",)
         for each in paths
     ]
-    ours = [SUMMARY, output.REPORT, output.RESULT, EARLIER, *output.DELIVERABLES]
+    ours = [SUMMARY, output.REPORT, output.RESULT, EARLIER, *output.DELIVERABLES["learn"]]
     depths = [1] * len(paths)
     for _ in range(max(map(len, parts), default=1)):
         names = ["-".join(part[-depth:]) for part, depth in zip(parts, depths, strict=True)]
@@ -243,6 +243,8 @@ def _write_summary(portfolio: Portfolio, out: Path) -> None:
         return output.is_ours(old)
 
     # The result of a single study in this folder must not pass for the portfolio's.
-    retire = [output.RESULT, *output.DELIVERABLES] if portfolio.job == "learn" else [output.RESULT]
+    retire = [output.RESULT] * output.is_ours(out / output.RESULT) + output.stale(
+        out, portfolio.job
+    )
     files = {SUMMARY: table, output.REPORT: portfolio.to_html().encode()}
     output.publish(files, out, retire, lambda old: old.name != output.RESULT and disposable(old))

@@ -103,8 +103,6 @@ def _describe(value: Any) -> str:
     """Text that is the same in every run, which an object's address is not."""
     if isinstance(value, Path):
         return value.name
-    if isinstance(value, Mapping):
-        return json.dumps(dict(value), default=_describe)
     if isinstance(value, str | int | float | Integral) or hasattr(value, "isoformat"):
         return str(value)
     return getattr(value, "__qualname__", type(value).__qualname__)

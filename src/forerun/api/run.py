@@ -54,7 +54,7 @@ class Run:
         files = [*study.inputs, *beside, *filter(None, [options.get("weather")])]
         if folder:
             output.check_apart(folder, job, files)
-        added = {f"policies.{name}": policy for name, policy in (policies or {}).items()}
+        added = {"policies": f"{len(policies):,} given in Python"} if policies else {}
         provenance = record(file, files, log, {**options, **added}, seed)
         return cls(study, {**options, "seed": int(seed)}, provenance, folder)
 

@@ -4,6 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 HOUR, DAY = 3600, 86_400
 _MONDAY = datetime(1970, 1, 5)  # time is counted from a Monday, so weekly ticks fall on one
@@ -18,9 +23,10 @@ class Axis:
     labels: Sequence[tuple[float, str]]
     log: bool = False
 
-    def place(self, value: float) -> float:
+    def place(self, value: Any) -> Any:
+        """Of a number or an array."""
         if self.log:
-            value = math.log10(value) if value > 0 else self.low
+            value = np.log10(np.maximum(value, 10.0**self.low))
         return 100 * (value - self.low) / (self.high - self.low)
 
     @property
@@ -28,9 +34,10 @@ class Axis:
         return [(round(self.place(value), 2), label) for value, label in self.labels]
 
 
-def linear(values: Sequence[float], ticks: int = 6, margin: float = 0.05, least: float = 0) -> Axis:
+def linear(values: ArrayLike, ticks: int = 6, margin: float = 0.05, least: float = 0) -> Axis:
     """At most about `ticks` labels, at least `least` apart."""
-    low, high = min(values, default=0), max(values, default=1)
+    values = np.asarray(values, float)
+    low, high = (float(values.min()), float(values.max())) if values.size else (0, 1)
     if high - low <= 1e-9 * max(abs(low), abs(high), 1e-100):
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
     room = margin * (high - low)
@@ -44,14 +51,15 @@ def linear(values: Sequence[float], ticks: int = 6, margin: float = 0.05, least:
     return Axis(low, high, [(mark, format(mark, form)) for mark in marks])
 
 
-def logarithmic(values: Sequence[float]) -> Axis:
+def logarithmic(values: np.ndarray) -> Axis:
     """Whole decades. Zero and below are drawn at the bottom."""
-    powers = [math.log10(value) for value in values if value > 0] or [0]
+    powers = np.log10(values[values > 0]).tolist() or [0]
     low, high = math.floor(min(powers)), math.floor(max(powers)) + 1
     marks = [10.0**n for n in range(low, high + 1, math.ceil((high - low) / _MOST_TICKS))]
     return Axis(low, high, [(mark, f"{mark:g}") for mark in marks], log=True)
 
 
+@lru_cache(10_000)  # a report's charts share their times
 def seconds(stamp: str) -> float:
     """An ISO time as a position on a `times` axis."""
     return (datetime.fromisoformat(stamp).replace(tzinfo=None) - _MONDAY).total_seconds()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
+from math import isfinite
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -79,7 +80,7 @@ def _scale(
         each for cost in costs for each in (cost.low, cost.estimate, cost.high, cost.measured)
     ]
     values += [result.baseline.get(name), result.limits.get(name)]
-    return axes.linear([each for each in values if plot.finite(each)], ticks=4)
+    return axes.linear([each for each in values if each is not None and isfinite(each)], ticks=4)
 
 
 def _charts(result: Result, places: dict[str, int], featured: str | None) -> dict[str, Any]:
