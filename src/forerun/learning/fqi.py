@@ -12,6 +12,8 @@ _FITTING_NOISE = 0.1  # a fitted chance below this cannot be told from none
 
 def fqi(batch: Batch, regressor: Regressor, allowed: np.ndarray, start: Q | None = None) -> Q:
     """The best Q for the batch's one cost, among the `allowed` actions at each point."""
+    if hasattr(regressor, "improver"):
+        regressor = regressor.improver()
     return fitted_q(
         batch, lambda q: greedy(q(batch.points)[..., 0], allowed), regressor, start, improving=True
     )

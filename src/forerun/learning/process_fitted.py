@@ -31,23 +31,26 @@ class FittedSearch:
         self.rows = rows_for(self.regressor, data.select(~held))
         self.evaluator = Evaluator(data.select(held), self.regressor, whole.seed)
         self.habits: Outputs | None = None
-        self.least, self.allowed = 0.0, np.ones((len(data.points), data.actions), bool)
+        self.least, self.allowed = 0.0, np.ones((len(self.rows.points), data.actions), bool)
         if data.discrete:
             self.allowed = self.rows.counts > 0
         elif fitted := fit_habits(self.rows, self.regressor):
             self.habits, self.least = _kept(fitted[0]), fitted[1]
-            self.allowed = habitual(self.habits(data.points), self.least)
+            self.allowed = habitual(self.habits(self.rows.points), self.least)
         self._last: Q | None = None
 
     def respond(self, prices: np.ndarray) -> Response:
         rows = replace(self.rows, cost=self.rows.cost @ prices[:, None])
         self._last = q = fqi(rows, self.regressor, self.allowed, self._last)
-        policy = greedy(q(rows.points)[..., 0], self.allowed)
+        general = None if rows.discrete else Greedy(_kept(q), self.habits, self.least)
+        if general is None:
+            policy = greedy(q(rows.points)[..., 0], self.allowed)
+        else:
+            policy = np.eye(rows.actions)[general(self.evaluator.data.points)]
         try:
             figure = self.evaluator.fit(policy).figure
         except DivergenceError:
             figure = worst_figure(self.evaluator.data)
-        general = None if rows.discrete else Greedy(_kept(q), self.habits, self.least)
         return Response(policy, figure, general)
 
 

@@ -124,10 +124,10 @@ class Batch:
     @cached_property
     def merged(self) -> "Batch":
         """Equal steps as one weighted row with their mean cost, which fits the same."""
-        outcomes = len(self.points) + 1
+        outcomes = 2 * len(self.points)
         if not (self.discrete and self.actions) or self.counts.size * outcomes > DENSE_KEYS:
             return self
-        key = self.pair * outcomes + (self.next_state + 1) * ~self.terminal
+        key = self.pair * outcomes + 2 * self.next_state + self.terminal
         weight = np.bincount(key, self.weight)
         kept = np.flatnonzero(weight)
         pair, outcome = np.divmod(kept, outcomes)
@@ -136,8 +136,8 @@ class Batch:
             state=pair // self.actions,
             action=pair % self.actions,
             cost=total(key, self.cost * self.weight[:, None], 0)[kept] / weight[kept, None],
-            next_state=np.maximum(outcome - 1, 0),
-            terminal=outcome == 0,
+            next_state=outcome // 2,
+            terminal=outcome % 2 == 1,
             weight=weight[kept],
             discount=self.discount,
             actions=self.actions,
@@ -211,12 +211,16 @@ class Transitions(Batch):
         return self.decay[self.last] * self.carry[self.last]
 
     def select(self, episodes: np.ndarray) -> "Transitions":
-        """The episodes where the mask is true. Points and actions keep their indices."""
+        """The episodes where the mask is true. Discrete states and actions keep their indices."""
         rows = episodes[self.episode]
         names = ("state", "action", "cost", "next_state", "terminal", "weight")
+        kept = {name: getattr(self, name)[rows] for name in names}
+        if not self.discrete:
+            used, index = np.unique([kept["state"], kept["next_state"]], return_inverse=True)
+            kept |= {"points": self.points[used], "state": index[0], "next_state": index[1]}
         return replace(
             self,
-            **{name: getattr(self, name)[rows] for name in names},
+            **kept,
             episode=(np.cumsum(episodes) - 1)[self.episode[rows]],
             propensity=None if self.propensity is None else self.propensity[rows],
         )

@@ -46,7 +46,7 @@ class ProcessStudy:
 def load_process(
     data: Mapping[str, Any],
     source: str,
-    folder: Path,
+    folder: Path = Path(),
     log: Any = None,
     policies: Mapping[str, Any] | None = None,
 ) -> ProcessStudy:

@@ -138,5 +138,5 @@ class Evaluator:
             jump = jumps(weight[:, None] * self._may_surprise, fitted, target)
         else:
             slack += visits.outside * towards(value, *np.quantile(target, [0.01, 0.99], axis=0))
-            jump = jumps(weight.max(), 0 * residual[:1], residual[weight > 0])
+            jump = jumps(weight @ weight / weight.sum(), 0 * residual[:1], residual[weight > 0])
         return Fit(by_point, residual, visits, Figure(value, terms, jump, slack, visits.outside))

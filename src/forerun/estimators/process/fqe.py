@@ -53,20 +53,15 @@ def fitted_q(
     value = np.zeros((len(batch.points), batch.cost.shape[1]))
     if start is not None:
         value = state_values(start, batch, choose(start))
-    q, changes = start, []
-    for _ in range(regressor.rounds(batch.horizon, improving)):
+    q, watch = start, _Watch(batch, regressor.rounds(batch.horizon, improving))
+    for _ in range(watch.rounds):
         q = regressor.fit(batch, targets(batch, value), q)
         policy = choose(q)
         q = q.sweep(batch, policy, sweeps)
         before, value = value, state_values(q, batch, policy)
-        changes.append(_change(batch, before, value))
-        if changes[-1] <= regressor.tolerance:
-            break
-    else:
-        if not improving and changes[-1] > max(0.03, min(0.3, 2 * min(changes))):
-            raise DivergenceError(f"the values still moved by {changes[-1]:.0%} in the last round")
-    assert q is not None
-    return q
+        if watch.change(q, before, value) <= regressor.tolerance:
+            return q
+    return q if improving and q is not None else watch.steadiest()
 
 
 def targets(batch: Batch, value: np.ndarray) -> np.ndarray:
@@ -88,10 +83,33 @@ def row_values(q: Q, batch: Batch) -> np.ndarray:
     return q(batch.points).reshape(-1, batch.cost.shape[1]).take(batch.pair, axis=0)
 
 
-def _change(batch: Batch, before: np.ndarray, after: np.ndarray) -> float:
-    """The relative change in value. Raises if values pass what the logged costs can add up to."""
-    share = np.bincount(batch.state, batch.weight, len(after)) / batch.weight.sum()
-    size, possible = share @ np.abs(after), np.abs(batch.value_range).max(0)
-    if not np.all(size <= 3 * possible + 1e-9):
-        raise DivergenceError("the values grew past anything that the logged costs can add up to")
-    return float(np.max(share @ np.abs(after - before) / (size + 1e-3 * possible + 1e-300)))
+class _Watch:
+    """Follows the values from round to round, and raises where they diverge."""
+
+    def __init__(self, batch: Batch, rounds: int) -> None:
+        self.rounds, self.possible = rounds, np.abs(batch.value_range).max(0)
+        self.share = np.bincount(batch.state, batch.weight, len(batch.points)) / batch.weight.sum()
+        self.moves: list[np.ndarray] = []
+        self.best: tuple[float, bool, Q] | None = None
+
+    def change(self, q: Q, before: np.ndarray, after: np.ndarray) -> float:
+        """The largest relative change in any cost's values."""
+        size, move = self.share @ np.abs(after), self.share @ np.abs(after - before)
+        if not np.all(size <= 3 * self.possible + 1e-9):
+            raise DivergenceError("the values grew past anything the logged costs can add up to")
+        self.moves.append(move)
+        changes = move / (size + 1e-3 * self.possible + 1e-300)
+        late = len(self.moves) > 0.7 * self.rounds
+        if late and (self.best is None or changes.max() < self.best[0]):
+            # A contraction's steps shrink, down to the regressor's own noise.
+            stuck = np.any((changes > 0.02) & (move > 0.5 * np.max(self.moves[:2], axis=0)))
+            self.best = float(changes.max()), bool(stuck), q
+        return float(changes.max())
+
+    def steadiest(self) -> Q:
+        """A noisy regressor never settles, so its quietest late round stands for it."""
+        assert self.best is not None
+        change, stuck, q = self.best
+        if stuck:
+            raise DivergenceError(f"the values still moved by {change:.0%} a round at the end")
+        return q

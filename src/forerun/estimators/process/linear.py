@@ -53,7 +53,7 @@ class Features:
             if old_points is points and old_action is action:
                 return features
         outputs = self.body(*self.inputs(points, action))
-        features = np.ones((len(points), outputs.shape[1] + 1))
+        features = np.ones((len(points), outputs.shape[1] + 1), np.float32)
         features[:, :-1] = outputs
         self._kept[:] = [*self._kept[-1:], (points, action, features)]
         return features
@@ -100,6 +100,7 @@ class LinearQ:
                     np.arange(len(batch)),
                     features(batch.points[batch.state], batch.action),
                 )
+            seen = seen.astype(float)
             weighted = (seen * batch.weight[rows, None]).T
             gram = weighted @ seen
             pull = ridge * (1 + np.trace(gram) / len(gram) / max(batch.weight[rows].sum(), 1))
@@ -110,12 +111,14 @@ class LinearQ:
 
     def __call__(self, points: np.ndarray, action: np.ndarray | None = None) -> np.ndarray:
         actions, size, costs = self.weights.shape
-        flat = self.features(points, action) @ self.weights.transpose(1, 0, 2).reshape(size, -1)
-        return flat.reshape(-1, actions, costs)
+        weights = self.weights.transpose(1, 0, 2).reshape(size, -1)
+        if self.learned is not None:  # as precise as the features, and twice as quick
+            weights = weights.astype(np.float32)
+        return (self.features(points, action) @ weights).reshape(-1, actions, costs)
 
     def sweep(self, batch: Batch, policy: np.ndarray, times: int) -> "LinearQ":
         """With the features held still, a round is an affine map of the weights."""
-        if times < 1:
+        if times < 1 or not self.groups:
             return self
         matrix, offset = self._round(batch, policy)
         best = weights = self.weights.reshape(len(matrix), -1)

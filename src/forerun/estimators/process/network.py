@@ -15,7 +15,7 @@ from forerun.estimators.process.linear import Features, Inputs, LinearQ
 from forerun.logs.transitions import Batch
 from forerun.policies.dense import Dense, Scaler
 
-_CHUNK = 512
+_CHUNK, _OUTLIER = 512, 3.0
 _ADAM = optax.scale_by_adam()
 
 
@@ -31,7 +31,7 @@ class _Body(eqx.Module):
 
 class _Training(NamedTuple):
     body: Any
-    head: Array  # (actions, features + 1, costs), for targets on a unit scale
+    head: Array  # (1 + actions, features + 1, costs): what all actions share, then each one's own
     moments: Any
     fits: int
 
@@ -47,21 +47,34 @@ class Network:
 
     module: Any = None
     widths: tuple[int, ...] = (64, 64)
-    steps: int = 300
+    steps: int = 300  # gradient steps in a round
     batch_size: int = 128
     rate: float = 3e-3
     seed: int = 0
     tolerance: float = 2e-3
+    caution: float = 0.2  # in policy improvement, as a share of the spread of a step's cost
+    improving: bool = False
+
+    def improver(self) -> "Network":
+        """Itself as fitted Q iteration needs it.
+
+        The least of many noisy values is too low, and iteration compounds that until it picks
+        actions for their noise. So the loss also raises the values of actions that the logger
+        seldom takes (Kumar et al. 2020), and least squares, which would undo that, is left out.
+        """
+        return replace(self, improving=True, tolerance=0.0)
 
     def rounds(self, horizon: float, improving: bool) -> int:
-        return 30 if improving else 10
+        return int(np.clip(4 * horizon, 20, 400)) if self.improving else 10
 
     def fit(self, batch: Batch, target: np.ndarray, previous: LinearQ | None) -> LinearQ:
         scale = previous.features.inputs if previous else Inputs.of(batch, self.module is None)
         state = previous.learned if previous else self._start(batch, scale)
-        random, units = np.random.default_rng([self.seed, state.fits]), Scaler.of(target)
-        chance = batch.weight / batch.weight.sum()
-        rows = random.choice(len(batch), self.steps * self.batch_size, p=chance)
+        units, caution, rates = self._plan(batch, target, state.fits)
+        random = np.random.default_rng([self.seed, state.fits])
+        rows = random.integers(len(batch), size=self.steps * self.batch_size)
+        if np.ptp(batch.weight):
+            rows = random.choice(len(batch), len(rows), p=batch.weight / batch.weight.sum())
         action = batch.action[rows]
         seen = scale(batch.points[batch.state[rows]], action)
         chosen = action if batch.actions else np.zeros(len(rows), int)
@@ -69,12 +82,31 @@ class Network:
             lambda each: each.reshape(self.steps, self.batch_size, *each.shape[1:]),
             (seen, chosen.astype(np.int32), units(target[rows])),
         )
-        rates = np.linspace(self.rate, self.rate / 10, self.steps, dtype=np.float32)
-        (body, head), moments = _train((state.body, state.head), state.moments, data, rates)
-        prior = np.asarray(head) * units.spread
-        prior[:, -1] += units.mean
-        q = LinearQ.fit(batch, target, Features(scale, _on_host(body)), prior, ridge=0.1)
+        (body, head), moments = _train(
+            (state.body, state.head), state.moments, data, rates, caution
+        )
+        weights = (np.asarray(head)[1:] + np.asarray(head)[0]) * units.spread
+        weights[:, -1] += units.mean
+        features = Features(scale, _on_host(body))
+        if self.improving:
+            q = LinearQ(features, weights, target.max(0), groups=[])
+        else:
+            # Between continuous states, a seldom-taken action's own fit would swing wildly.
+            ridge = 0.1 if batch.discrete else 1e-3 * batch.weight.sum()
+            q = LinearQ.fit(batch, target, features, weights, ridge)
         return replace(q, learned=_Training(body, head, moments, state.fits + 1))
+
+    def _plan(self, batch: Batch, target: np.ndarray, fits: int) -> tuple[Scaler, Any, np.ndarray]:
+        """The targets' units, the caution in those units, and each step's learning rate."""
+        if not self.improving:
+            rates = np.linspace(self.rate, self.rate / 10, self.steps, dtype=np.float32)
+            return Scaler.of(target), None, rates
+        mean, rounds = np.average(batch.cost, 0, batch.weight), self.rounds(batch.horizon, True)
+        spread = np.average(np.abs(batch.cost - mean), 0, batch.weight)
+        stretch = np.sqrt(batch.horizon) / 2
+        units = Scaler(mean, np.where(spread > 0, spread, 1.0) * stretch)
+        rates = np.full(self.steps, self.rate * (1.03 - fits % rounds / rounds) / 1.5, np.float32)
+        return units, np.array(self.caution / stretch, np.float32), rates
 
     def _start(self, batch: Batch, scale: Inputs) -> _Training:
         # NumPy makes the first weights, since each JAX operation would have to be compiled.
@@ -100,21 +132,25 @@ class Network:
                     f"regressor: the module failed on inputs of shape {shapes}: {error}. It must "
                     "take one state, and then the action if actions are continuous."
                 ) from None
-        head = np.zeros((batch.actions or 1, size + 1, batch.cost.shape[1]), np.float32)
+        head = np.zeros((1 + (batch.actions or 1), size + 1, batch.cost.shape[1]), np.float32)
         moments = jax.eval_shape(_ADAM.init, eqx.filter((body, head), eqx.is_inexact_array))
         return _Training(body, head, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments), 0)
 
 
 @eqx.filter_jit
-def _train(model: Any, moments: Any, data: Any, rates: Array) -> tuple[Any, Any]:
+def _train(model: Any, moments: Any, data: Any, rates: Array, caution: Any) -> tuple[Any, Any]:
     weights, rest = eqx.partition(model, eqx.is_inexact_array)
 
     def loss(weights: Any, seen: Any, action: Array, target: Array) -> Array:
         body, head = eqx.combine(weights, rest)
         features = jax.vmap(body)(*seen).reshape(len(action), -1)
         values = jnp.einsum("bf,afk->bak", features, head[:, :-1]) + head[:, -1]
-        taken = jax.nn.one_hot(action, len(head), dtype=values.dtype)[..., None]
-        return jnp.mean(((values * taken).sum(1) - target) ** 2)
+        values = values[:, :1] + values[:, 1:]
+        own = (values * jax.nn.one_hot(action, len(head) - 1, dtype=values.dtype)[..., None]).sum(1)
+        if caution is None:
+            return jnp.mean((own - target) ** 2)
+        least = -caution * jax.nn.logsumexp(-values / caution, axis=1)
+        return jnp.mean(optax.huber_loss(own, target, delta=_OUTLIER) + caution * (own - least))
 
     def step(carried: Any, given: Any) -> tuple[Any, None]:
         (weights, moments), (minibatch, rate) = carried, given

@@ -20,7 +20,9 @@ FORMS = {
     "wdr": (True, True, True),
     "magic": (True, True, True),
 }
-_FEWEST = 5.0  # effective episodes
+# An effective sample is too small under this many episodes and under this share of them.
+_FEWEST, _SHARE = 5.0, 0.3
+_MOST_LOST = 0.3
 
 
 def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> Figure:
@@ -28,7 +30,7 @@ def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> F
     data, (per_step, normalised, robust) = weights.data, FORMS[method]
     effective, lost = _sample_size(weights, per_step)
     paid, starts = data.cost * data.decay[:, None], np.zeros_like(data.returns)
-    unknown = lost + weights.unsupported
+    unknown = weights.unsupported
     slack = np.zeros_like(data.value_range)
     tail = weights.final @ data.tail / weights.sums[-1]
     if fit is None:
@@ -41,13 +43,12 @@ def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> F
         slack += tail * towards(fit.figure.value, *fit.figure.interval())
     form = _by_step if per_step else _by_episode
     value, terms = form(weights, paid, normalised)
-    # Rare large weights that the log lacks leave a plain sum too small, with no sign in its spread.
-    other = form(weights, paid, True)[0]
+    # Large weights too rare to be in the log bias an estimate, and leave no sign in its spread.
+    other = (weights.running * weights.survival[data.step]) @ paid
     low, high = data.value_range
     slack += towards(value, other, other)
-    slack += unknown * (
-        np.array([high - low] * 2) if robust or lost else towards(0 * low, low, high)
-    )
+    slack += unknown * (high - low if robust else towards(0 * low, low, high))
+    slack += lost * np.sqrt(np.mean(data.returns**2, axis=0))
     share = weights.final / max(weights.sums[-1], 1e-300)
     if per_step:
         share = np.add.reduceat(weights.row / weights.sums[data.step] * data.decay, data.first)
@@ -67,17 +68,21 @@ def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> F
 
 def _sample_size(weights: Weights, per_step: bool) -> tuple[float, float]:
     """The effective sample size over the steps that matter, and the weight of those it lacks."""
-    sizes, remaining = weights.effective, weights.remaining
-    fewest = min(_FEWEST, 0.3 * weights.data.episodes)
-    effective = float(sizes[remaining > MOST_OUTSIDE].min() if per_step else sizes[-1])
-    if effective < fewest:
+    data = weights.data
+    remaining = weights.survival * data.discount ** np.arange(len(weights.sums))
+    thin = weights.running_effective < np.minimum(_FEWEST, _SHARE * np.bincount(data.step))
+    lost = float(remaining[thin].max(initial=0.0))
+    sizes = weights.effective[remaining > MOST_OUTSIDE] if per_step else weights.effective[-1:]
+    effective = float(sizes.min())
+    if effective < min(_FEWEST, _SHARE * data.episodes) or lost > _MOST_LOST:
+        effective = min([effective, *weights.running_effective[thin][:1]])
         raise NoAnswerError(
             "few-effective-samples",
             f"The importance weights leave an effective sample of {effective:.1f} out of "
             f"{weights.data.episodes:,} episodes, too few for an interval. Use --method fqe, or "
             "log episodes that are closer to this policy.",
         )
-    return effective, float(remaining[sizes < fewest].max(initial=0.0)) if per_step else 0.0
+    return effective, lost
 
 
 def _by_episode(weights: Weights, paid: np.ndarray, normalised: bool) -> tuple[np.ndarray, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from forerun.estimators.process.figures import NoAnswerError
-from forerun.logs.transitions import Transitions, total
+from forerun.logs.transitions import Transitions
 
 MOST_OUTSIDE = 0.05
 _LARGEST_LOG = 300.0
@@ -39,15 +39,32 @@ class Weights:
     @cached_property
     def effective(self) -> np.ndarray:
         """The effective sample size at each step."""
-        share = self.by_step(self.row**2) / self.sums / self.sums
-        return np.divide(1, share, out=np.zeros_like(share), where=share > 0)
+        return _effective(self.sums, self.by_step(self.row**2))
 
     @cached_property
-    def remaining(self) -> np.ndarray:
-        """The discounted chance that the policy's episode gets to each step."""
-        data = self.data
-        going = total(data.step, (self.row * data.decay * data.carry)[:, None], 0)[:, 0]
-        return np.append(1.0, going / self.sums)[:-1]
+    def running(self) -> np.ndarray:
+        """Each row's share of the weight of the episodes that are still running at its step."""
+        step = self.data.step
+        return self.row / np.maximum(np.bincount(step, self.row), 1e-300)[step]
+
+    @cached_property
+    def running_effective(self) -> np.ndarray:
+        step = self.data.step
+        return _effective(np.bincount(step, self.running), np.bincount(step, self.running**2))
+
+    @cached_property
+    def survival(self) -> np.ndarray:
+        """The chance that the policy's episode gets to each step, as a product over steps.
+
+        The weights of long episodes mostly shrink, so that short ones seem to be all there is.
+        This product does not suffer from that.
+        """
+        goes_on = np.diff(self.data.episode, append=-1) == 0
+        return np.append(1.0, np.cumprod(np.bincount(self.data.step, self.running * goes_on))[:-1])
+
+
+def _effective(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    return np.divide(sums**2, squares, out=np.zeros_like(sums), where=squares > 0)
 
 
 def importance_weights(data: Transitions, policy: np.ndarray) -> Weights:
