@@ -16,6 +16,7 @@ import polars as pl
 from learn_foresight import foresight
 from learn_rivals import tuned_rule, unguarded
 
+from forerun.estimators.baseline import baseline
 from forerun.learning.imitation import pretrain
 from forerun.study.learn import learn
 from forerun.study.load import load_study
@@ -58,6 +59,7 @@ def measure(case, rows, elsewhere):
     if elsewhere:
         places["other"] = home.changed(weather=OTHER_WEATHER[home.weather])
     logged = {place: simulate(scenario) for place, scenario in places.items()}
+    limit = study.limits_for(baseline(study.log, study.costs))["comfort"]
     runs = {"logger": logged["own"]}
     for row in rows:
         started = time.process_time()
@@ -74,6 +76,8 @@ def measure(case, rows, elsewhere):
             entry[f"{place} energy"] = after[study.minimise] / before[study.minimise]
             entry[f"{place} comfort"] = after["comfort"] / before["comfort"]
             entry[f"{place} held"] = after["comfort"] <= study.limits_for(before)["comfort"]
+            if place == "other":
+                entry["other under the study's limit"] = after["comfort"] <= limit
         yield entry
 
 
@@ -90,7 +94,8 @@ def summary(entries):
             pl.col(f"{place} comfort").max().alias(f"{place} worst"),
             pl.col(f"{place} held").sum(),
         ]
-    by_case = table.select(pl.exclude("message", "predicted", "^.* held$"))
+    columns.append(pl.col("^.* limit$").sum())
+    by_case = table.select(pl.exclude("message", "predicted", "^.* (held|limit)$"))
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         print(by_case.sort("row", maintain_order=True))
         print(table.group_by("row", maintain_order=True).agg(columns))

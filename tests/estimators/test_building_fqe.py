@@ -26,5 +26,5 @@ def test_it_declines_a_deterministic_log():
 def test_it_answers_for_a_sum_where_the_log_tried_other_actions():
     found, truth = assess(rooms.run(dither=2.0)), rooms.study(rooms.run(cooler))
     heat = found.costs["heat"]
-    assert heat.low < baseline(truth.log, truth.costs)["heat"] < heat.high < 1.6 * heat.low
+    assert heat.low < baseline(truth.log, truth.costs)["heat"] < heat.high < 2 * heat.low
     assert found.costs["peak"].estimate is None

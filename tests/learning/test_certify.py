@@ -7,8 +7,9 @@ from controller_cases import two_zone_log
 from forerun.core.costs import Cost
 from forerun.core.estimates import Estimate
 from forerun.core.parser import parse
-from forerun.core.signals import Read
+from forerun.core.signals import CLOCK, Read
 from forerun.estimators.assessment import Assessment
+from forerun.learning.building_context import choose_context, context_of
 from forerun.learning.building_costs import softened
 from forerun.learning.building_windows import held_out
 from forerun.learning.certify import Target, Trial, certify
@@ -74,3 +75,12 @@ def test_a_count_of_cold_steps_gains_a_slope_and_keeps_its_value(text):
     for north in (17.0, 23.0):
         assert float(value(soft, north)) == pytest.approx(float(value(hard, north)), abs=1e-3)
     assert jax.grad(value, 1)(hard, 20.1) == 0 > jax.grad(value, 1)(soft, 20.1)
+
+
+def test_a_timetable_that_a_cost_spells_out_is_seen_ahead():
+    log = two_zone_log(days=8)
+    price = parse("heat * where(weekday < 5 and hour >= 16, 3, 1)", "test", ("heat", *CLOCK))
+    context = choose_context(log, [Cost(price)])
+    seen = np.column_stack([context_of(context, log).T, np.ones(len(log))])
+    dear_soon = (log.read(Read("weekday", 8)) < 5) & (log.read(Read("hour", 8)) >= 16)
+    assert seen @ np.linalg.lstsq(seen, dear_soon)[0] == pytest.approx(dear_soon * 1.0, abs=1e-3)

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +134,20 @@ def test_a_candidate_follows_the_order_of_the_other_study(tmp_path):
 def test_a_controller_that_does_not_fit_the_study_is_refused(saved, other, message):
     with pytest.raises(InputError, match=message):
         load_policy(saved[1], other, "study")
+
+
+@pytest.mark.parametrize(
+    ("kind", "actions"),
+    [
+        ("lstm", [[39.9827, 50.8579], [39.9905, 50.7236]]),
+        ("feedback", [[44.6023, 51.6086], [41.2699, 56.6086]]),
+        ("rule", [[32, 44], [42, 44]]),
+    ],
+)
+def test_controllers_stored_in_format_1_still_open_and_act_the_same(kind, actions):
+    """These folders stand for those in users' buildings. Never write them again."""
+    controller = load_controller(Path(__file__).parent / "format_1" / kind)
+    for k, expected in enumerate(actions):
+        now = {"north": 19 + k, "south": 20 - k, "outdoor": k, "time": datetime(2024, 1, 8, 5 + k)}
+        given = controller.step(now, {"outdoor": [2.0] * controller.horizon})
+        assert list(given.values()) == pytest.approx(expected, abs=1e-3)

@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 from controller_cases import drive, rule_of, two_zone_log
 
+from forerun.core.costs import Cost
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
 from forerun.learning.building_start import first_policy
@@ -14,6 +15,8 @@ from forerun.policies.controller import Controller
 from forerun.policies.network_lstm import Lstm
 
 LOG = two_zone_log()
+BARE = replace(LOG, signals=replace(LOG.signals, disturbances=(), schedules=()))
+TARIFF = Cost(parse("heat * where(weekday < 5 and hour > 7, 3, 1)", "test", ("heat", *CLOCK)))
 
 
 def shaken(policy):
@@ -24,7 +27,9 @@ def shaken(policy):
 
 POLICIES = {
     "lstm": Lstm.untrained(LOG, np.random.default_rng(0)),
-    "feedback": shaken(first_policy(LOG, np.random.default_rng(0))),
+    "feedback": shaken(first_policy(LOG, np.random.default_rng(0), [TARIFF])),
+    "lstm with nothing given": Lstm.untrained(BARE, np.random.default_rng(0)),
+    "feedback with nothing given": first_policy(BARE, np.random.default_rng(0)),
     "constant": rule_of("30", "40"),
     "every operation": rule_of(
         "where(north < 20 and not south >= 19 or hour == 3, 30, 40) + outdoor % 3 - outdoor // 2"
@@ -36,8 +41,10 @@ POLICIES = {
 }
 
 
-@pytest.mark.parametrize("rate_limit", [{}, {"valve": 0.4}])
-@pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.parametrize(
+    ("name", "rate_limit"),
+    [*((name, {}) for name in POLICIES), ("lstm", {"valve": 0.4}), ("feedback", {"valve": 0.4})],
+)
 def test_onnx_gives_the_outputs_of_step(name, rate_limit, tmp_path):
     columns = {
         **LOG.columns,

@@ -26,12 +26,12 @@ from forerun.estimators.baseline import baseline, step_costs
 from forerun.estimators.process.direct import Evaluator
 from forerun.estimators.process.figures import NoAnswerError
 from forerun.estimators.process.fqe import DivergenceError, fqe, row_values, state_values
-from forerun.estimators.process.network import Network
+from forerun.estimators.process.linear import Features, Inputs, Linear, LinearQ
 from forerun.logs.log import Log
-from forerun.logs.transitions import Space, Transitions
+from forerun.logs.transitions import Batch, Space, Transitions
 
 AHEAD_HOURS = (1, 3)  # at which the state holds the schedules
-FEWEST_DAYS, FOLDS = 10, 5
+FEWEST_DAYS, FOLDS = 10, 10
 
 
 def fitted_q(
@@ -42,7 +42,7 @@ def fitted_q(
     if not sums:
         raise InputError("The method fqe needs a cost that is a plain sum. Use --method replay.")
     data = _days(log, sums)
-    evaluator, today = Evaluator(data, Network(), seed), list(baseline(log, sums).values())
+    evaluator, today = Evaluator(data, _Regressor(), seed), list(baseline(log, sums).values())
     notes = [
         f"The method fqe has no figure for {name!r}, which is a peak or a quantile."
         for name in costs
@@ -53,7 +53,7 @@ def fitted_q(
         estimates = dict.fromkeys(costs, Estimate())
         findings = [Finding("not-a-sum", note, "refusal", name) for note in notes]
         try:
-            change, half = _change(evaluator, _actions(log, name, policies[name], sums), seed)
+            change, half = _change(evaluator, _actions(log, name, policies[name], sums))
         except NoAnswerError as error:
             message = f"The method fqe has no figure for {name!r}: {error}. Use --method replay."
             findings.append(Finding(error.code, message, "refusal", name))
@@ -64,7 +64,7 @@ def fitted_q(
     return found
 
 
-def _change(evaluator: Evaluator, actions: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _change(evaluator: Evaluator, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The change in a day's costs, and half its interval, by a jackknife over days.
 
     The change is the sum, along the logged days, of Q at the candidate's action less Q at the
@@ -78,7 +78,7 @@ def _change(evaluator: Evaluator, actions: np.ndarray, seed: int) -> tuple[np.nd
     for fold in range(FOLDS):
         rest = replace(data, weight=1.0 * (data.episode % FOLDS != fold))
         try:
-            q = fqe(rest, actions, Network(seed=seed * FOLDS + fold))
+            q = fqe(rest, actions, _Regressor())
         except DivergenceError as error:
             raise NoAnswerError("diverged", str(error)) from None
         gains = state_values(q, data, actions)[data.state] - row_values(q, data)
@@ -86,6 +86,23 @@ def _change(evaluator: Evaluator, actions: np.ndarray, seed: int) -> tuple[np.nd
     change, error_size = np.mean(changes, 0), np.std(changes, 0) * (FOLDS - 1) ** 0.5
     # Each day starts as logged, so any part of the change may be heat borrowed from the next.
     return change, stdtrit(FOLDS - 1, 0.975) * error_size + np.abs(change)
+
+
+class _Regressor(Linear):
+    """Linear in fixed features. Over a day's many steps, a network's values seldom settle."""
+
+    def fit(self, batch: Batch, target: np.ndarray, previous: LinearQ | None) -> LinearQ:
+        features = previous.features if previous else Features(Inputs.of(batch), _features)
+        size = features(batch.points[:1], batch.action[:1]).shape[1]
+        return LinearQ.fit(batch, target, features, np.zeros((1, size, target.shape[1])), 0.01)
+
+
+def _features(state: np.ndarray, action: np.ndarray) -> np.ndarray:
+    """Each input by time of day, and squares, for costs such as comfort. The hour comes first."""
+    times = np.maximum(1 - np.abs(state[:, :1] - np.linspace(-1.75, 1.75, 5)) / 0.875, 0)
+    inputs = np.column_stack([state, action])
+    by_time = (times[:, :, None] * inputs[:, None]).reshape(len(state), -1)
+    return np.column_stack([times, by_time, inputs**2, inputs * state[:, 1:2]])
 
 
 def _days(log: Log, costs: Mapping[str, Cost]) -> Transitions:
@@ -147,5 +164,7 @@ def _actions(log: Log, name: str, policy: Policy, costs: Mapping[str, Cost]) -> 
         if np.isfinite(actions).all():  # else the rollout names the fault
             return np.clip(actions, *np.array(list(signals.actions.values())).T)
     still, rows = _AsLogged(len(signals.meters)), np.arange(len(log))
-    ((_, run),) = simulate(log, still, whole_log(log), {name: policy}, costs, rows)
+    ((_, run),) = simulate(
+        log, still, whole_log(log), {name: policy}, costs, rows, signals=tuple(signals.actions)
+    )
     return np.column_stack([run.trace[action][:, 0] for action in signals.actions])

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from forerun.core.costs import Cost
-from forerun.core.expressions import Program, reads_of, run
+from forerun.core.expressions import Expression, Program, reads_of, run
 from forerun.core.parser import parse
+from forerun.core.signals import Read
+from forerun.learning.building_context import arity
 from forerun.learning.building_start import evidence
 from forerun.logs.log import Log
 
@@ -21,25 +23,22 @@ def penalty(log: Log) -> Cost:
     Restless actions wear the plant, and excite the fast dynamics that a log says least about.
     """
     states, actions = log.signals.states, tuple(log.signals.actions)
-    strays = [
-        f"max({name} - {high:.6g}, {low:.6g} - {name}, 0) / {high - low + 1e-9:.6g}"
-        for name, (low, high) in zip(states, evidence(log, states).T, strict=True)
-    ]
-    moves = [
-        f"(({name} - before({name}, 1)) / {high - low + 1e-9:.6g}) ** 2"
-        for name, (low, high) in zip(actions, evidence(log, actions).T, strict=True)
-    ]
-    # Parsed term by term, since many zones would pass the longest expression allowed.
-    terms = [f"{STRAYING / len(strays) / log.steps_per_day} * {text}" for text in strays]
-    terms += [f"{MOVING / len(moves) / log.steps_per_day} * {text}" for text in moves]
     program: list = []
     constants: list[float] = []
-    for index, text in enumerate(terms):
-        term = parse(text, "penalty", log.signals.names)
-        program += [(s, a + len(constants) if s == "constant" else a) for s, a in term.program]
-        program += [("add", 2)] if index else []
-        constants += term.constants
-    return Cost(replace(term, text="penalty", program=tuple(program), constants=tuple(constants)))
+    for text, names, weight in (
+        ("weight * max(x - high, low - x, 0) / width", states, STRAYING),
+        ("weight * ((x - before(x, 1)) / width) ** 2", actions, MOVING),
+    ):
+        each = weight / len(names) / log.steps_per_day
+        for name, (low, high) in zip(names, evidence(log, names).T.tolist(), strict=True):
+            values = {"weight": each, "low": low, "high": high, "width": high - low or 1.0}
+            term = parse(text, "penalty", ["x"], values=values)
+            for step, argument in term.program:
+                moved = argument + len(constants) if step == "constant" else argument
+                program.append((step, Read(name, argument.offset) if step == "read" else moved))
+            constants += term.constants
+    program += [("add", 2)] * (len(states) + len(actions) - 1)
+    return Cost(Expression("penalty", tuple(program), tuple(constants)))
 
 
 def softened(cost: Cost, log: Log) -> Cost:
@@ -62,15 +61,14 @@ def softened(cost: Cost, log: Log) -> Cost:
 
     stack: list[tuple[Program, bool]] = []  # each operand, and whether it is a soft truth
     for step, argument in cost.expression.program:
-        arity = {"read": 0, "constant": 0, "raise": 1}.get(step, argument)
-        operands = [stack.pop() for _ in range(arity)][::-1]
+        operands = [stack.pop() for _ in range(arity(step, argument))][::-1]
         parts, soft = [each[0] for each in operands], [each[1] for each in operands]
         joined: Program = sum(parts, ())
         if step in _SIGNS and any(r.signal in log.signals.simulated for r in reads_of(joined)):
             stack.append((ramp((*joined, ("subtract", 2)), _SIGNS[step]), True))
         elif step in ("logical_and", "logical_or") and any(soft):
             truths = (p if s else (*p, *number(0), ("not_equal", 2)) for p, s in operands)
-            join = ("min" if step == "logical_and" else "max", arity)
+            join = ("min" if step == "logical_and" else "max", len(operands))
             stack.append(((*sum(truths, ()), join), True))
         elif step == "logical_not" and soft[0]:
             stack.append(((*number(1), *joined, ("subtract", 2)), True))

@@ -17,9 +17,10 @@ from forerun.dynamics.simulate import simulate
 from forerun.estimators.baseline import step_costs
 from forerun.estimators.process.fqe import DivergenceError
 from forerun.estimators.process.network import Network
+from forerun.learning.building_context import context_of
 from forerun.learning.building_costs import penalty
 from forerun.learning.building_problem import Problem
-from forerun.learning.building_start import context_of, imitating
+from forerun.learning.building_start import imitating
 from forerun.learning.fqi import fqi
 from forerun.logs.log import Log
 from forerun.logs.transitions import Batch
@@ -55,7 +56,7 @@ class FittedQ:
     def __init__(self, problem: Problem, start: Feedback, rng: np.random.Generator) -> None:
         self.problem, self.policy, self.rng = problem, start, rng
         log = problem.log
-        self.context = context_of(start, log).T
+        self.context = context_of(start.context, log).T
         self.hold = max(1, round(3600 / log.step))
         sizes = np.diag(NUDGE * start.loop.action_scale.spread)
         self.nudges = np.vstack([0 * sizes[:1], sizes, -sizes])
@@ -93,7 +94,15 @@ class FittedQ:
         policy = problem.guarded(_Nudged(self.policy, tuple(map(Read, nudges))))
         model = problem.dynamics.take(self.rng.integers(len(problem.dynamics), size=1))
         rows = np.arange(len(log))
-        ((_, run),) = simulate(log, model, whole_log(log), {"": policy}, problem.relevant, rows)
+        ((_, run),) = simulate(
+            log,
+            model,
+            whole_log(log),
+            {"": policy},
+            problem.relevant,
+            rows,
+            signals=signals.simulated,
+        )
         log = replace(log, columns={**log.columns, **{n: v[:, 0] for n, v in run.trace.items()}})
         states = log.matrix(signals.states)
         earlier = np.array([log.read(Read(n, -1)) for n in (*signals.states, *signals.actions)]).T

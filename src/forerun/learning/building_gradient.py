@@ -14,9 +14,9 @@ from forerun.core.costs import Cost
 from forerun.core.signals import Array, Read
 from forerun.dynamics.rollout import Dynamics, alone, rollout
 from forerun.dynamics.tape import Tape, record
+from forerun.learning.building_context import context_of, weather_axes
 from forerun.learning.building_costs import penalty, softened
 from forerun.learning.building_problem import Problem, bad_case
-from forerun.learning.building_start import context_of, weather_axes
 from forerun.learning.building_windows import training_windows
 from forerun.policies.controller_guard import Guarded
 from forerun.policies.network import gather, single
@@ -40,10 +40,10 @@ class Descent:
         costs["penalty"] = penalty(log)
         tape = record(log, training_windows(log), costs, start.loop.states)
         self.share = tape.share(log.steps_per_day)
-        self.tape, self.context = jax.device_put((tape, context_of(start, log)))
+        self.tape, self.context = jax.device_put((tape, context_of(start.context, log)))
         # A short log has few kinds of weather, which a network would learn by heart.
         blur = BLUR * (30 * log.steps_per_day / len(log)) ** 0.5
-        self.weather = problem.caution * blur * weather_axes(start, log)
+        self.weather = problem.caution * blur * weather_axes(start.context, log)
         self.adam = _ADAM.init(ravel_pytree(start)[0])
         self.responses = 0
 

@@ -63,16 +63,13 @@ def learn_building(
         ladder = climb(problem, respond, search.start)
         ladder = Ladder([search.policy(search.setting(each)) for each in ladder.rungs], ladder.game)
     else:
-        start = first_policy(training, rng)
+        start = first_policy(training, rng, problem.relevant.values())
         respond = BEST_RESPONSES[best_response](problem, start, rng)
         ladder = climb(problem, respond, start)
 
     excess = (problem.evaluate(*ladder.rungs)[:, 1:] - problem.scaled_limits).max(1)
     building, rungs = fit_building(log, seed), [problem.guarded(each) for each in ladder.rungs]
-    unseen, whole = (
-        try_out(log, building, rungs, costs, each)
-        for each in (target.on(kept_back, log, costs), target)
-    )
+    unseen, whole = try_out(building, rungs, costs, target.on(kept_back, log, costs), target)
     rung, status = certify(np.argsort(excess, kind="stable").tolist(), unseen, whole, minimise)
     policy = ladder.rungs[rung]
     text = None if rule is None else search.text(policy)

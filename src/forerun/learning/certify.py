@@ -12,6 +12,7 @@ from forerun.dynamics.ensemble import Building
 from forerun.estimators.assessment import Assessment
 from forerun.estimators.baseline import logged_days
 from forerun.estimators.replay import replay
+from forerun.estimators.support import Support
 from forerun.logs.log import Log
 
 
@@ -62,10 +63,14 @@ class Trial:
 
 
 def try_out(
-    log: Log, building: Building, rungs: Sequence[Policy], costs: Mapping[str, Cost], target: Target
-) -> Trial:
+    building: Building, rungs: Sequence[Policy], costs: Mapping[str, Cost], *targets: Target
+) -> list[Trial]:
     named = {f"trial {i + 1}": policy for i, policy in enumerate(rungs)}
-    return Trial(target, list(replay(log, building, named, costs, target.days).values()))
+    log, support = building.log, Support.of(building)
+    return [
+        Trial(each, list(replay(log, building, named, costs, each.days, support).values()))
+        for each in targets
+    ]
 
 
 def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) -> tuple[int, str]:

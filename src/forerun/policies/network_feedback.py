@@ -5,12 +5,14 @@ building's own response enters through feedback alone, which is what absorbs a m
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from forerun.core.expressions import Program, reads_of, run
 from forerun.core.signals import Array, Read
 from forerun.policies.network import Scale, along, dense, fixed, gather
 
@@ -18,23 +20,34 @@ HOUR = Read("hour")
 
 
 class Context(eqx.Module):
-    """Given signals, held to their logged range and decorrelated. It is not trained."""
+    """Features of what is given, held to their logged range and decorrelated. It is not trained."""
 
-    reads: tuple[Read, ...] = eqx.field(static=True)  # the hour comes first
+    programs: tuple[Program, ...] = eqx.field(static=True)
+    constants: Array
     low: Array
     high: Array
     scale: Scale
     whiten: Array
 
-    def __call__(self, values: Array) -> Array:
-        values = jnp.clip(on_a_circle(values), along(self.low, values), along(self.high, values))
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return reads_of(sum(self.programs, (("read", HOUR),)))
+
+    def __call__(self, seen: Mapping[Read, Array]) -> Array:
+        rank = max(map(jnp.ndim, seen.values()))
+        values = features(self.programs, self.constants, seen, jnp)
+        values = values.reshape(-1, *[1] * (rank + 1 - values.ndim), *values.shape[1:])
+        values = jnp.clip(values, along(self.low, values), along(self.high, values))
         return jax.lax.stop_gradient(dense(self.whiten, self.scale.to_unit(values)))
 
 
-def on_a_circle(values: Array) -> Array:
-    """Replace the first row, the hour, with its sine and cosine."""
-    angle = values[:1] * (2 * np.pi / 24)
-    return jnp.concatenate([jnp.sin(angle), jnp.cos(angle), values[1:]])
+def features(
+    programs: Sequence[Program], constants: Array, seen: Mapping[Read, Array], xp: Any
+) -> Array:
+    """The hour's sine and cosine, then each program's value, along a new first axis."""
+    angle = seen[HOUR] * (2 * np.pi / 24)
+    values = [xp.sin(angle), xp.cos(angle), *(run(each, constants, seen, xp) for each in programs)]
+    return xp.stack(xp.broadcast_arrays(*values))
 
 
 class Loop(eqx.Module):
@@ -102,8 +115,7 @@ class Feedback(eqx.Module):
     def act(
         self, memory: Array, seen: Mapping[Read, Array], fresh: Array
     ) -> tuple[Array, Sequence[Array]]:
-        context = self.context(gather(seen, self.context.reads))
-        return self.loop.respond(memory, seen, *self.schedule(context))
+        return self.loop.respond(memory, seen, *self.schedule(self.context(seen)))
 
     def schedule(self, context: Array) -> tuple[Array, Array]:
         """The loop's offset and gain. They do not depend on the building, so can be found first."""

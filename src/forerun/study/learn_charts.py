@@ -11,8 +11,6 @@ from forerun.learning.building_learner import Attempt
 from forerun.learning.game_charts import game_charts
 from forerun.logs.log import Log
 
-SHOWN = 3  # states, and actions, on the typical day
-
 
 def learning_charts(log: Log, attempt: Attempt) -> list[Chart]:
     problem = attempt.problem
@@ -76,7 +74,7 @@ def _typical_day(log: Log, attempt: Attempt) -> list[Chart]:
     rows = np.flatnonzero((log.day == day) & log.usable)
     policy, models = problem.guarded(attempt.policy), attempt.building.ensemble
     ((_, run),) = simulate(log, models, whole_log(log), {"": policy}, problem.relevant, rows, False)
-    times, signals = [str(time) for time in log.time[rows]], log.signals
+    times = [str(time) for time in log.time[rows]]
 
     def chart(name: str) -> Chart:
         low, middle, high = np.quantile(run.trace[name], [0.025, 0.5, 0.975], axis=1).tolist()
@@ -86,5 +84,4 @@ def _typical_day(log: Log, attempt: Attempt) -> list[Chart]:
         ]
         return Chart("learning", f"A typical day, {log.dates[day]}: {name}", "time", name, series)
 
-    shown = (*signals.states[:SHOWN], *list(signals.actions)[:SHOWN], *signals.meters[:1])
-    return [chart(name) for name in shown]
+    return [chart(name) for name in run.trace]
