@@ -129,10 +129,12 @@ def act(now):
 """
 
 
-def wait_for(file, pattern):
+def wait_for(file, pattern, hopeless=lambda: False):
     for _ in range(1800):
         if file.exists() and (match := re.search(pattern, file.read_text())):
             return match[1]
+        if hopeless():
+            break
         time.sleep(0.1)
     pytest.fail(f"{pattern!r} never came in {file}")
 
@@ -157,7 +159,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, in_proc
         running = thread.submit(
             forerun.evaluate_many, studies, tmp_path / "cluster", scheduler=address
         )
-        victim = int(wait_for(note, r"(\d+)\n"))
+        victim = int(wait_for(note, r"(\d+)\n", running.done))
         assert victim in pids and not running.done()
         os.kill(victim, signal.SIGKILL)
         portfolio = running.result(timeout=180)

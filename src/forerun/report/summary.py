@@ -182,8 +182,8 @@ def _against_measurements(result: Result) -> Summary:
             share = fmean(miss / (truth or 1) for miss, truth in misses)
             errors.append(f"{figures.percent(share)} on {name}")
         elif misses:  # a percentage of next to nothing says nothing
-            miss, truth = (figures.number(fmean(each)) for each in zip(*misses, strict=True))
-            errors.append(f"{miss} on {name} (measured {truth})")
+            off, against = (figures.number(fmean(each)) for each in zip(*misses, strict=True))
+            errors.append(f"{off} on {name} (measured {against})")
     only = next(iter(result.policies)) if len(result.policies) == 1 else None
     who = only or count(len(result.policies), "candidate")
     label = "Backtest" if result.job == "backtest" else "Checked against the true costs"

@@ -118,13 +118,13 @@ def _show_table(table: charts.Table) -> None:
 
 def _show_findings(findings: list[Finding], said: str, every: bool) -> None:
     groups = [each for each in grouped(findings) if each.message != said]
-    shown, codes = [], Counter[str]()
+    shown, codes = 0, Counter[str]()
     for finding in groups:
         codes[finding.code] += 1
-        if every or (codes[finding.code] <= MOST_ALIKE and len(shown) < MOST_FINDINGS):
-            shown.append(finding)
+        if every or (codes[finding.code] <= MOST_ALIKE and shown < MOST_FINDINGS):
+            shown += 1
             style = {"refusal": "red", "warning": "yellow", "note": "dim"}[finding.severity]
             say(plain(f"{finding.severity}: ", style), plain(finding.message))
-    if len(shown) < len(groups):
-        rest = figures.count(len(groups) - len(shown), "more finding")
+    if shown < len(groups):
+        rest = figures.count(len(groups) - shown, "more finding")
         say(plain(f"The report has {rest}.", "dim"))
