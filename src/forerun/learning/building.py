@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import jax
 import numpy as np
@@ -25,7 +26,7 @@ BETWEEN = 4  # rungs from one response to the next
 class Ladder:
     """Controllers that range from bold to cautious about the limits."""
 
-    rungs: list[Policy]
+    rungs: list[Any]  # policies of the best response's own type
     game: Outcome
 
 

@@ -1,5 +1,6 @@
 """Costs as the learner trains on them: with slopes at their steps, and with a penalty."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,34 +12,56 @@ from forerun.core.signals import Read
 from forerun.learning.building_context import arity
 from forerun.learning.building_start import evidence
 from forerun.logs.log import Log
+from forerun.policies.network import Scale
 
-STRAYING = 0.3  # for a state that is always a whole logged range outside it
-MOVING = 0.1  # for an action that crosses its whole logged range at each step
+# In shares of the main cost, were it so on every step.
+STRAYING = "0.2 * {0} + 2 * {0} ** 2".format("(max(x - high, low - x, 0) / width)")
+MOVING = "0.1 * ((x - before(x, 1)) / width) ** 2"
+PARTING = "0.15 * likeness ** 8 * ((x - centre - slope * y) / spread) ** 2"
 _SIGNS = {"greater": 1, "greater_equal": 1, "less": -1, "less_equal": -1}
 
 
 def penalty(log: Log) -> Cost:
-    """For states that leave the log's range, and for restless actions, in shares of the main cost.
+    """For going where the log gives no evidence.
 
-    Restless actions wear the plant, and excite the fast dynamics that a log says least about.
+    That is: states outside its range, restless actions, which excite the fast dynamics that a log
+    says least about, and parting actions that always moved together, whose effects it confuses.
     """
-    states, actions = log.signals.states, tuple(log.signals.actions)
     program: list = []
     constants: list[float] = []
-    for text, names, weight in (
-        ("weight * max(x - high, low - x, 0) / width", states, STRAYING),
-        ("weight * ((x - before(x, 1)) / width) ** 2", actions, MOVING),
-    ):
-        each = weight / len(names) / log.steps_per_day
-        for name, (low, high) in zip(names, evidence(log, names).T.tolist(), strict=True):
-            values = {"weight": each, "low": low, "high": high, "width": high - low or 1.0}
-            term = parse(text, "penalty", ["x"], values=values)
-            for step, argument in term.program:
-                moved = argument + len(constants) if step == "constant" else argument
-                program.append((step, Read(name, argument.offset) if step == "read" else moved))
-            constants += term.constants
-    program += [("add", 2)] * (len(states) + len(actions) - 1)
+    for text, signals, count, values in _terms(log):
+        values["share"] = 1 / count / log.steps_per_day
+        term = parse(f"share * ({text})", "penalty", signals, values=values)
+        first = not program
+        for step, argument in term.program:
+            if step == "read":
+                argument = Read(signals[argument.signal], argument.offset)
+            program.append((step, argument + len(constants) if step == "constant" else argument))
+        program += [] if first else [("add", 2)]
+        constants += term.constants
     return Cost(Expression("penalty", tuple(program), tuple(constants)))
+
+
+def _terms(log: Log) -> Iterator[tuple[str, dict[str, str], int, dict[str, float]]]:
+    """Each term's text, its signals, how many of its kind there are, and its numbers."""
+    states, actions = log.signals.states, tuple(log.signals.actions)
+    for text, names in ((STRAYING, states), (MOVING, actions)):
+        for name, (low, high) in zip(names, evidence(log, names).T.tolist(), strict=True):
+            yield (
+                text,
+                {"x": name},
+                len(names),
+                {"low": low, "high": high, "width": high - low or 1},
+            )
+    values, scale = log.matrix(actions), Scale.of(log, actions)
+    unit = (values - scale.centre) / scale.spread
+    likeness = unit.T @ unit / len(unit) * (1 - np.eye(len(actions)))
+    centre, spread = scale.centre.tolist(), scale.spread.tolist()
+    for i, j in enumerate(np.abs(likeness).argmax(1) if len(actions) > 1 else ()):
+        slope = float(likeness[i, j]) * spread[i] / spread[j]
+        numbers = {"likeness": abs(float(likeness[i, j])), "slope": slope, "spread": spread[i]}
+        numbers["centre"] = centre[i] - slope * centre[j]
+        yield PARTING, {"x": actions[i], "y": actions[j]}, len(actions), numbers
 
 
 def softened(cost: Cost, log: Log) -> Cost:

@@ -20,7 +20,7 @@ from forerun.learning.tuning import Search
 from forerun.logs.log import Log
 
 TRAINING_MODELS = 24
-BEST_RESPONSES = {"gradient": Descent, "fqi": FittedQ}
+BEST_RESPONSES: dict[str, Callable[..., Callable]] = {"gradient": Descent, "fqi": FittedQ}
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,18 @@ def learn_building(
     limits = target.on(~kept_back, log, costs).limits
     problem = Problem(training, models, costs, minimise, limits, rate_limit or {})
 
-    respond: Callable[[np.ndarray], Policy]
-    if rule is not None:
-        respond = search = Search(problem, rule, rng)
-        ladder = climb(problem, respond, search.start)
+    search = None if rule is None else Search(problem, rule, rng)
+    if search:
+        ladder = climb(problem, search, search.start)
         ladder = Ladder([search.policy(search.setting(each)) for each in ladder.rungs], ladder.game)
     else:
         start = first_policy(training, rng, problem.relevant.values())
-        respond = BEST_RESPONSES[best_response](problem, start, rng)
-        ladder = climb(problem, respond, start)
+        ladder = climb(problem, BEST_RESPONSES[best_response](problem, start, rng), start)
 
     excess = (problem.evaluate(*ladder.rungs)[:, 1:] - problem.scaled_limits).max(1)
     building, rungs = fit_building(log, seed), [problem.guarded(each) for each in ladder.rungs]
     unseen, whole = try_out(building, rungs, costs, target.on(kept_back, log, costs), target)
     rung, status = certify(np.argsort(excess, kind="stable").tolist(), unseen, whole, minimise)
     policy = ladder.rungs[rung]
-    text = None if rule is None else search.text(policy)
+    text = search.text(policy) if search else None
     return Attempt(status, rung, policy, text, problem, ladder, building, unseen, whole)

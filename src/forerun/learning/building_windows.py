@@ -31,7 +31,7 @@ def training_windows(log: Log) -> Episodes:
     for start, stop in log.spans:
         length = min(WINDOW_DAYS * per_day, stop - 1 - start)
         warm_up = length * WARM_UP_DAYS // WINDOW_DAYS
-        firsts = np.arange(start, stop - length, stride) if length else []
+        firsts = range(start, stop - length if length else start, stride)
         runs += [[Run(np.arange(first, first + length), warm_up)] for first in firsts]
     longest = max(len(each[0].rows) for each in runs)
     runs = [each for each in runs if 2 * len(each[0].rows) >= longest]

@@ -49,7 +49,7 @@ def encode(value: Any, arrays: dict[str, np.ndarray], path: str = "policy") -> A
 def decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     match value:
         case {"type": name, **parts}:
-            return _TYPES[name](**{key: decode(part, arrays) for key, part in parts.items()})
+            return _TYPES[name](**{str(key): decode(part, arrays) for key, part in parts.items()})
         case {"read": signal, "offset": offset}:
             return Read(signal, offset)
         case {"array": path}:

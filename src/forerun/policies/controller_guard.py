@@ -46,7 +46,7 @@ class Guarded(eqx.Module):
         """The nearest allowed actions to those wanted."""
         low, high, rate = jax.lax.stop_gradient((self.low, self.high, self.rate))
         actions = [jnp.clip(value, low[i], high[i]) for i, value in enumerate(wanted)]
-        if memory is None:
+        if memory is None or rate is None:
             return None, actions
         actions = [
             jnp.where(memory[-1] > 0, jnp.clip(value, last - rate[i], last + rate[i]), value)
