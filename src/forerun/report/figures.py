@@ -13,7 +13,8 @@ def number(value: float | None, like: float | None = None, sign: str = "") -> st
     """Four significant digits, or as many decimals as `like` would get."""
     if value is None or not math.isfinite(value):
         return MISSING
-    size = abs(like or value)
+    value = round(value, 13)  # what is left of a zero after a solver's rounding
+    size = abs(round(like or 0, 13) or value)
     if size and not 1e-5 <= size < 1e10:
         return f"{value:{sign}.3g}"
     decimals = max(3 - math.floor(math.log10(size)), 0) if size else 0
