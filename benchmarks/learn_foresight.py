@@ -24,7 +24,7 @@ from forerun.testbeds.controllers import from_sequence
 from forerun.testbeds.simulation import simulate
 from forerun.testbeds.truth import costs_over
 
-PASSES, STEPS = 6, 120
+PASSES, STEPS = 6, 160
 SCORED_DAYS, WARM_UP_DAYS = 2, 2
 _ADAM = optax.scale_by_adam()
 
@@ -67,7 +67,7 @@ def _improve(run, costs, allowed, price, pace):
     tape = record(run, Episodes(runs), costs, ())
     models = fit_ensemble(run, members=6).take(np.arange(3))
     start = run.matrix(tuple(run.signals.actions)).astype(np.float32)
-    return jax.device_get(_descend(models, tape, start, allowed, price, 0.02 * pace * start.std(0)))
+    return jax.device_get(_descend(models, tape, start, allowed, price, 0.06 * pace * start.std(0)))
 
 
 @jax.jit

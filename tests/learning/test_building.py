@@ -32,7 +32,7 @@ DEMANDING = {
     },
     "learn": {"minimise": "heat", "rate_limit": {"north_power": 2}},
 }
-TARGET = "where(max(occupied, ahead(occupied, 6)) > 0, free(21.5, 20, 23), free(17, 14, 19))"
+TARGET = "where(max(occupied, ahead(occupied, 6)) > 0, free(21.5, 20, 23), 17)"
 TUNABLE = {
     "policies": {
         "own": {"rule": {f"{room}_power": f"3 + 2.5 * ({TARGET} - {room})" for room in rooms.ROOMS}}
