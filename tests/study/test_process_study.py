@@ -190,3 +190,21 @@ def test_a_table_that_lacks_a_state_it_reaches_gets_no_figure():
     assert estimate(FRAME, table) is None
     checked = check_process(load_study(PROCESS.study(), FRAME, {"part": table, "all": TARGET}))
     assert [row[2] for row in checked.tables[1].rows] == ["no", "yes"]
+
+
+def test_policies_in_a_python_file(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def act(now):\n    return int(now['state'] > 1)\n"
+        "class Coin:\n    def probabilities(self, states):\n"
+        "        return [[0.75, 0.25]] * len(states)\n"
+    )
+    rule = estimate(FRAME, {"action": "state > 1"})
+    assert estimate(FRAME, {"python": f"{tmp_path}/mine.py:act"}) == pytest.approx(rule)
+    assert estimate(FRAME, {"python": f"{tmp_path}/mine.py:Coin"}) == pytest.approx(EXPECTED)
+
+
+def test_a_parquet_file_may_hold_states_as_lists(tmp_path):
+    parts = [pl.concat_list(pl.col(s) // 3, pl.col(s) % 3) for s in ("state", "next_state")]
+    FRAME.with_columns(parts).write_parquet(tmp_path / "steps.parquet")
+    found = estimate(tmp_path / "steps.parquet", {"action": "3 * state_0 + state_1 > 1"})
+    assert found == pytest.approx(estimate(FRAME, {"action": "state > 1"}))

@@ -7,7 +7,7 @@ import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.estimators.process.direct import Evaluator
-from forerun.estimators.process.fqe import DivergenceError, Q
+from forerun.estimators.process.fqe import DivergenceError, Q, Regressor
 from forerun.estimators.process.linear import LinearQ
 from forerun.estimators.process.regressors import rows_for
 from forerun.learning.fqi import fit_habits, fqi, greedy
@@ -19,7 +19,9 @@ MIN_EPISODES = 6
 
 
 class FittedSearch:
-    def __init__(self, whole: Evaluator) -> None:
+    """`judge` is a regressor for the held-out episodes, where the one that learns is too slow."""
+
+    def __init__(self, whole: Evaluator, judge: Regressor | None = None) -> None:
         data, self.regressor = whole.data, whole.regressor
         if data.episodes < MIN_EPISODES:
             raise InputError(
@@ -29,7 +31,7 @@ class FittedSearch:
         order = np.random.default_rng(whole.seed).permutation(data.episodes)
         held = order < HELD_OUT * data.episodes
         self.rows = rows_for(self.regressor, data.select(~held))
-        self.evaluator = Evaluator(data.select(held), self.regressor, whole.seed)
+        self.evaluator = Evaluator(data.select(held), judge or self.regressor, whole.seed)
         self.habits: Outputs | None = None
         self.least, self.allowed = 0.0, np.ones((len(self.rows.points), data.actions), bool)
         if data.discrete:

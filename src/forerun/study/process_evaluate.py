@@ -15,6 +15,7 @@ from forerun.estimators.process.regressors import choose_regressor
 from forerun.study.process import ProcessStudy
 from forerun.study.process_spec import METHODS
 from forerun.study.result import CostResult, PolicyResult, Result
+from forerun.study.summary import rank
 
 MAX_RESAMPLES = 100_000
 
@@ -92,7 +93,8 @@ def add_policy(
     bootstrap: int | None = None,
     seed: int = 0,
 ) -> None:
-    estimates, extras = dict.fromkeys(study.costs, Estimate()), {}
+    estimates = dict.fromkeys(study.costs, Estimate())
+    extras: dict[str, Any] = {}
     if isinstance(figure, NoAnswerError):
         result.findings.append(Finding(figure.code, str(figure), "refusal", name))
     else:
@@ -114,10 +116,3 @@ def add_policy(
         verdict=verdict(estimates, result.limits),
         **extras,
     )
-
-
-def rank(result: Result) -> None:
-    costs = {name: each.costs[str(result.ranked_by)] for name, each in result.policies.items()}
-    known = {name: cost.estimate for name, cost in costs.items() if cost.estimate is not None}
-    for place, name in enumerate(sorted(known, key=known.__getitem__), 1):
-        result.policies[name].rank = place

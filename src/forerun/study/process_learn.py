@@ -18,10 +18,10 @@ from forerun.study.process_evaluate import (
     add_candidates,
     add_policy,
     evaluator_for,
-    rank,
     start_result,
 )
 from forerun.study.result import Learned, Result
+from forerun.study.summary import rank
 
 LEARNED, SINGLE = "learned", "best_single"
 

@@ -33,12 +33,11 @@ def load_candidate(
     files, path = spec.files(folder), spec.path(folder)
     if spec.kind == "table":
         return _from_table(path, data, f"{place}: {path}"), files
-    if spec.kind == "python" and path is not None:
-        from forerun.policies.python import load_object
-
-        loaded = load_object(path, spec.python.rpartition(":")[2], place)
-        spec = spec.model_copy(update={"python": loaded})
     target = load_mixture(path) if spec.kind == "controller" and path else spec.python
+    if spec.kind == "python" and path is not None:
+        from forerun.policies.python_file import PythonFile
+
+        target = PythonFile(path).load(spec.python.rpartition(":")[2], place)
     if isinstance(target, Mixture):
         return target.policies(space, data.points, place), files
     if space.words:
@@ -47,7 +46,7 @@ def load_candidate(
             "policy cannot read or set. Give the policy as a table, or number the column."
         )
     if hasattr(target, "probabilities"):
-        return [(1.0, _from_chances(target, data, place))], files
+        return [(1.0, _from_chances(target, spec, data, place))], files
     if data.points.ndim > 2:
         actions = _call(target, data.points, place).reshape(len(data.points), -1)
     else:
@@ -118,11 +117,15 @@ def _from_actions(actions: np.ndarray, data: Transitions, place: str) -> np.ndar
     return (first & same).T.astype(float, order="C")
 
 
-def _from_chances(target: Any, data: Transitions, place: str) -> np.ndarray:
+def _from_chances(target: Any, spec: PolicySpec, data: Transitions, place: str) -> np.ndarray:
     choices = data.space.choices
     if choices is None:
         raise InputError(f"{place}: `probabilities` needs discrete actions. Give a step method.")
-    chances = _call(target.probabilities, data.points, place)
+
+    def probabilities(points: np.ndarray) -> Any:
+        return (target(**spec.args) if isinstance(target, type) else target).probabilities(points)
+
+    chances = _call(probabilities, data.points, place)
     shaped = chances.ndim == 2 and len(chances) == len(data.points)
     if shaped and chances.min() >= 0 and np.allclose(chances.sum(1), 1, atol=1e-4):
         chances = chances / chances.sum(1, keepdims=True)

@@ -54,11 +54,11 @@ def mix(weights: Sequence[float], figures: Sequence[Figure]) -> Figure:
     """The figure for drawing one of several policies at the start of each episode."""
 
     def mean(name: str) -> np.ndarray:
-        return sum(w * np.asarray(getattr(f, name)) for w, f in zip(weights, figures, strict=True))
+        return np.tensordot(weights, [getattr(each, name) for each in figures], 1)
 
     sizes = [each.effective for each in figures if each.effective is not None]
-    parts = map(mean, ("value", "terms", "jump", "slack"))
-    return Figure(*parts, outside=float(mean("outside")), effective=min(sizes, default=None))
+    value, terms, jump, slack = map(mean, ("value", "terms", "jump", "slack"))
+    return Figure(value, terms, jump, slack, float(mean("outside")), min(sizes, default=None))
 
 
 def towards(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

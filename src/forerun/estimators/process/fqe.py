@@ -23,10 +23,12 @@ class Q(Protocol):
 
 
 class Regressor(Protocol):
-    tolerance: float  # the relative change in value at which more rounds are pointless
+    @property
+    def tolerance(self) -> float:
+        """The relative change in value at which more rounds are pointless."""
 
-    def rounds(self, horizon: float, improving: bool) -> int:
-        """How many fits to allow, for evaluation or for policy improvement."""
+    def rounds(self, horizon: float) -> int:
+        """How many fits to allow."""
 
     def fit(self, batch: Batch, target: np.ndarray, previous: Any) -> Q:
         """Regress `target` on the rows' states and actions. `previous` is its last Q, or None."""
@@ -53,7 +55,7 @@ def fitted_q(
     value = np.zeros((len(batch.points), batch.cost.shape[1]))
     if start is not None:
         value = state_values(start, batch, choose(start))
-    q, watch = start, _Watch(batch, regressor.rounds(batch.horizon, improving))
+    q, watch = start, _Watch(batch, regressor.rounds(batch.horizon))
     for _ in range(watch.rounds):
         q = regressor.fit(batch, targets(batch, value), q)
         policy = choose(q)
@@ -102,7 +104,7 @@ class _Watch:
         late = len(self.moves) > 0.7 * self.rounds
         if late and (self.best is None or changes.max() < self.best[0]):
             # A contraction's steps shrink, down to the regressor's own noise.
-            stuck = np.any((changes > 0.02) & (move > 0.5 * np.max(self.moves[:2], axis=0)))
+            stuck = np.any(move > np.maximum(0.5 * np.max(self.moves[:2], 0), 0.01 * self.possible))
             self.best = float(changes.max()), bool(stuck), q
         return float(changes.max())
 

@@ -169,7 +169,7 @@ class Linear:
 
     tolerance: float = 1e-8
 
-    def rounds(self, horizon: float, improving: bool) -> int:
+    def rounds(self, horizon: float) -> int:
         return 60
 
     def fit(self, batch: Batch, target: np.ndarray, previous: LinearQ | None) -> LinearQ:

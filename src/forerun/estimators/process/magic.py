@@ -43,7 +43,7 @@ def _least_norm(matrix: np.ndarray) -> np.ndarray:
     """The point x of the simplex with the shortest matrix @ x."""
     from scipy.optimize import nnls
 
-    factor = np.linalg.qr(matrix / (np.abs(matrix).max() or 1.0), mode="r")
+    factor = np.linalg.qr(matrix / (np.abs(matrix).max() or 1.0)).R
     # Scaling x to sum to 1 afterwards makes this penalty exact.
     system = np.vstack([factor, np.ones(factor.shape[1])])
     x = nnls(system, np.append(np.zeros(len(factor)), 1.0), maxiter=10_000)[0]

@@ -64,7 +64,7 @@ class Network:
         """
         return replace(self, improving=True, tolerance=0.0)
 
-    def rounds(self, horizon: float, improving: bool) -> int:
+    def rounds(self, horizon: float) -> int:
         return int(np.clip(4 * horizon, 20, 400)) if self.improving else 10
 
     def fit(self, batch: Batch, target: np.ndarray, previous: LinearQ | None) -> LinearQ:
@@ -101,7 +101,7 @@ class Network:
         if not self.improving:
             rates = np.linspace(self.rate, self.rate / 10, self.steps, dtype=np.float32)
             return Scaler.of(target), None, rates
-        mean, rounds = np.average(batch.cost, 0, batch.weight), self.rounds(batch.horizon, True)
+        mean, rounds = np.average(batch.cost, 0, batch.weight), self.rounds(batch.horizon)
         spread = np.average(np.abs(batch.cost - mean), 0, batch.weight)
         stretch = np.sqrt(batch.horizon) / 2
         units = Scaler(mean, np.where(spread > 0, spread, 1.0) * stretch)

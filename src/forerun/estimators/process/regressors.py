@@ -78,7 +78,7 @@ class Estimator:
     model: Any
     tolerance: float = 1e-5
 
-    def rounds(self, horizon: float, improving: bool) -> int:
+    def rounds(self, horizon: float) -> int:
         return min(math.ceil(7 * horizon), 2000)
 
     def fit(self, batch: Batch, target: np.ndarray, previous: EstimatorQ | None) -> EstimatorQ:

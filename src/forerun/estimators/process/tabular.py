@@ -37,7 +37,7 @@ class Tabular:
     unknown: np.ndarray | None = None
     tolerance: float = 1e-8
 
-    def rounds(self, horizon: float, improving: bool) -> int:
+    def rounds(self, horizon: float) -> int:
         return 1000
 
     def fit(self, batch: Batch, target: np.ndarray, previous: TableQ | None) -> TableQ:
