@@ -29,6 +29,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Array], int, int | None]] = {
     "clip": (lambda xp, value, low, high: xp.minimum(xp.maximum(value, low), high), 3, 3),
     "min": (_fold("minimum"), 2, None),
     "max": (_fold("maximum"), 2, None),
+    "sum": (lambda xp, *values: sum(values), 1, None),
     "mean": (lambda xp, *values: sum(values) / len(values), 1, None),
     **{
         name: (_apply(name), 1, 1)

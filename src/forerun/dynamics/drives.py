@@ -26,6 +26,8 @@ class Law:
     throttles: bool = False
     floor: float = 0.0
     cap: float = np.inf
+    start_up: float = 0.0  # how much less heat comes on the first step after none
+    awake: float = 1.0  # the heat from which the emitter counts as running
     holds: float = 0.0  # heat that a thermostat withdraws for each degree of free warming
 
 
@@ -56,3 +58,8 @@ def ramps(values: Array, bounds: Array, xp: Any = np) -> Array:
     # The end pieces run on, for logged values that lie outside the study's bounds.
     low, high = np.where(index == 0, -np.inf, 0), np.where(index == PIECES - 1, np.inf, 1)
     return xp.clip(position - index, low, high)
+
+
+def start_up(loss: Array, awake: Array, earlier: Array, xp: Any = np) -> Array:
+    """What divides the heat that is wanted, given the heat on the step before."""
+    return 1 + loss * xp.clip(1 - earlier / awake, 0, 1)

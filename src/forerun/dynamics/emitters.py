@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from forerun.dynamics.balance import Terms, block_grams, solve
-from forerun.dynamics.drives import PIECES, Drive, Law, ramps, straight
+from forerun.dynamics.drives import PIECES, Drive, Law, ramps, start_up, straight
 from forerun.dynamics.filters import LAGS, bank, previous, within
 from forerun.logs.log import Log
 
@@ -19,7 +19,7 @@ def polarity(values: np.ndarray) -> int:
 
 
 def _resting(values: np.ndarray) -> float:
-    """The reading while the plant is off, if it ever is."""
+    """The lowest reading, if the meter often rests there."""
     low = float(np.quantile(values, 0.005))
     return low if (values < low + 0.005 * np.ptp(values)).mean() > 0.02 else -np.inf
 
@@ -36,28 +36,42 @@ def fit_water(
     rest = _resting(reading)
     floor = -np.inf if rest == -np.inf and reading.min() < 0 else 0.0  # it heats and cools
     heat = np.maximum(reading - (rest if rest > -np.inf else 0), floor)
-    running = heat > floor + 0.01 * np.quantile(heat, 0.999)
+    awake = 0.02 * float(np.quantile(np.abs(heat), 0.999)) + 1e-12
+    cap = -_resting(-heat) if len(np.unique(supply)) > 5 else np.inf  # a plant at its capacity
+    running = (heat > floor + awake / 2) & (heat < cap - awake / 2) & (log.age > 0)
+    earlier = previous(log, heat)
     terms = Terms()
     terms.add("heat", -heat, positive=True)
     terms.add("lift", sign * (supply[:, None] - bank(log, log.mean(zones))), positive=True)
     terms.add("past", -previous(log, bank(log, heat)), positive=True)
+    terms.add("start", heat * (1 - start_up(1.0, awake, earlier)) * (floor == 0), positive=True)
     terms.add("constant", np.ones(len(log)))
     for name in log.signals.disturbances:
         terms.add(("given", name), bank(log, log.column(name))[:, :5:2])
-    matrix = terms.matrix()
-    grams = block_grams(log, matrix * (running & (log.age > 0))[:, None])
-    fits = [
-        solve(np.tensordot(counts, grams, 1), terms.positive, terms.pick("heat"))
-        for counts in (np.ones(len(grams)), *resamples)
-    ]
+    matrix, unit, memory = terms.matrix(), terms.pick("heat"), 0.0
+    still_running = running & previous(log, running)
+    for _ in range(3):
+        # Slow errors, such as unknown starting temperatures, must not outvote the quick response.
+        changes = matrix - (memory * still_running)[:, None] * previous(log, matrix)
+        weight = np.where(still_running, 1, np.sqrt(1 - memory**2)) * running
+        grams = block_grams(log, changes * weight[:, None])
+        theta = solve(grams.sum(0), terms.positive, unit)
+        error = matrix @ theta * running
+        memory = float(np.clip(error @ previous(log, error) / (error @ error + 1e-300), 0, 0.95))
     laws = []
-    for theta in fits[1:]:
-        lift = sign * theta[terms.places["lift"]]
-        rise = straight(lift.sum(), log.signals.actions[action])
-        laws.append(Law(rise, lift, theta[terms.places["past"]], floor=floor))
-    wanted = matrix @ fits[0] + heat
-    miss = (np.maximum(wanted, floor) - heat).std() / heat.std()
-    wanted = np.where(running, heat, np.minimum(wanted, heat))
+    for each in (
+        solve(np.tensordot(counts, grams, 1), terms.positive, unit) for counts in resamples
+    ):
+        lift, past, start = (each[terms.places[name]] for name in ("lift", "past", "start"))
+        rise = straight(sign * lift.sum(), log.signals.actions[action])
+        laws.append(
+            Law(rise, sign * lift, past, floor=floor, cap=cap, start_up=start[0], awake=awake)
+        )
+    slow = start_up(theta[terms.places["start"]], awake, earlier)
+    wanted = matrix @ theta + heat * slow
+    miss = (np.clip(wanted, floor, cap) / slow - heat).std() / heat.std()
+    beyond = np.where(heat < cap - awake / 2, np.minimum(wanted, heat), np.maximum(wanted, heat))
+    wanted = np.where(running | (log.age == 0) & (heat > awake), heat * slow, beyond)
     return miss, [Drive("water", action, zones, sign, heat, -wanted, tuple(laws), meter, share)]
 
 

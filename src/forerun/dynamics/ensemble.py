@@ -1,6 +1,7 @@
 """Fit the ensemble: several model forms, each refitted to resampled days."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from math import ceil
 
 import jax
 import numpy as np
@@ -9,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from forerun.core.errors import InputError
 from forerun.core.progress import track
 from forerun.dynamics.balance import blocks
-from forerun.dynamics.drives import Drive
-from forerun.dynamics.filters import LAGS, O, decays
+from forerun.dynamics.drives import Drive, Law
+from forerun.dynamics.filters import LAGS, decays
 from forerun.dynamics.forms import FORMS, Group, GroupFit, fit_group, groups
 from forerun.dynamics.gains import Weather
 from forerun.dynamics.meters import fit_meter, spare
@@ -50,12 +51,14 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     """Members alternate between the forms, so any run of them is a fair sample."""
     _check_size(log, members)
     rng = np.random.default_rng(seed)
-    count = len(O.get("forms", FORMS))
-    each = -(-max(members, MIN_MEMBERS) // count)
-    resamples = rng.exponential(size=(each, len(blocks(log)) - 1))  # a Bayesian bootstrap
-    quantiles = (rng.random((2, count, each)).argsort() + 0.5) / each
+    members = max(members, MIN_MEMBERS)
+    # A Bayesian bootstrap: each resample weighs every block of days at random.
+    resamples = rng.exponential(size=(ceil(members / len(FORMS)), len(blocks(log)) - 1))
     weather = Weather.of(log)
-    plant = identify(log, weather, resamples, count, rng)
+    plant = identify(log, weather, resamples, rng)
+    count = len(FORMS) * ceil(max([1, *map(len, plant.emitters)]) / len(FORMS))
+    resamples = resamples[: ceil(members / count)]
+    quantiles = (rng.random((2, count, len(resamples))).argsort() + 0.5) / len(resamples)
     fits = {
         group: fit_group(log, group, plant.emitters, resamples, quantiles)
         for group in track(list(groups(log, weather, plant.loops, neighbours(log))), "Fitting")
@@ -88,7 +91,7 @@ def _drives(fits: Fits) -> list[Drive]:
 
 
 def _inputs(log: Log, fits: Fits) -> tuple[np.ndarray, np.ndarray]:
-    """Each zone's sources, (inputs, zones), and responses to them, (lags, inputs, zones, members)."""
+    """Each zone's sources, (inputs, zones), and its responses, (lags, inputs, zones, members)."""
     states = log.signals.states
     index = {source: place for place, source in enumerate([*states, *_drives(fits)])}
     found: dict[str, dict[str | Drive, np.ndarray]] = {}
@@ -122,7 +125,7 @@ def _members(log: Log, weather: Weather, fits: Fits, form: int, resamples: np.nd
         values = [[getattr(d.laws[m % len(d.laws)], field) for m in range(count)] for d in drives]
         return np.moveaxis(np.array(values), (0, 1), (-2, -1))
 
-    laws = ("rise", "on_zone", "on_heat", "holds", "throttles", "floor", "cap")
+    laws = [field.name for field in fields(Law)]
     meters = [fit_meter(log, weather, name, drives, resamples) for name in log.signals.meters]
     return Members(
         form=np.full(count, form),

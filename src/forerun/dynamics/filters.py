@@ -5,7 +5,6 @@ from scipy.linalg.lapack import dtbtrs
 
 from forerun.logs.log import Log
 
-O: dict = {}
 LAGS = 8
 SLOWEST = 24 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
 
@@ -21,7 +20,7 @@ def within(step: float, hours: float) -> int:
 
 
 def decays(step: float) -> np.ndarray:
-    """What each lag keeps from one step to the next: y(t) = ρ y(t-1) + (1 - ρ) input(t)."""
+    """What each lag keeps from one step to the next: y(t) = r y(t-1) + (1 - r) input(t)."""
     return np.r_[0, np.exp(-step / time_constants(step)[1:])]
 
 

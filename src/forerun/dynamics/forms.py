@@ -1,4 +1,4 @@
-"""Model forms fitted to a group of zones: each is a noise model and an explanation of each action."""
+"""Model forms for a group of zones: each is a noise model and an explanation of each action."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ import numpy as np
 from forerun.dynamics import members, thermostats
 from forerun.dynamics.balance import Terms
 from forerun.dynamics.drives import Drive
-from forerun.dynamics.gains import O, Weather, is_temperature
+from forerun.dynamics.filters import in_series
+from forerun.dynamics.gains import Weather, is_temperature
 from forerun.dynamics.noise import Noise
 from forerun.dynamics.thermostats import Loop
-from forerun.dynamics.zones import ZoneFit, at_once, fit_zone, heat_columns, paths, zone_terms
+from forerun.dynamics.zones import ZoneFit, at_once, fit_zone, heat_columns, zone_terms
 from forerun.logs.log import Log
 
 
@@ -86,25 +87,17 @@ def fit_group(
     near = [each for each in emitters if set(each[0].zones) & set(group.zones)]
     floating = ~np.any([loop.active for loop in group.loops if not loop.meter], axis=0)
     fits, heats = [], []
-    forms = O.get("forms", FORMS)
+    forms = [FORMS[index % len(FORMS)] for index in range(quantiles.shape[1])]
     for index, form in enumerate(forms):
         drives = [each[index % len(each)] for each in near]
         heats.append({**shared, **{drive: drive.sign * drive.heat for drive in drives}})
-        noise = Noise.guess(log, form[0])
+        noise = Noise.guess(log, form.order)
         if not floating.all() and floating.sum() > 5 * len(base.positive):
             # An unmetered loop's heat is unknown, so only the steps without it can be fitted.
             noise = Noise.guess(log, 0)
             noise = replace(noise, weight=noise.weight * floating)
         fits.append(fit_zone(log, with_heat(log, base, heats[-1], physical), noise, holding))
     drawn = members.draw(log, fits, resamples, quantiles)
-    if O.get("show"):
-        np.set_printoptions(precision=3, suppress=True, linewidth=200)
-        for fit, (t, _), h in zip(fits, drawn, heats):
-            print(
-                [t[fit.terms.places[k]].mean(1) for k in ("own", "outdoor", "ground", *h)],
-                fit.noise.ar,
-                fit.noise.ma,
-            )
     return [
         GroupFit(fit.terms.places, thetas, heat, _responses(log, group, fit, thetas, form), errors)
         for fit, (thetas, errors), heat, form in zip(fits, drawn, heats, forms, strict=True)
@@ -119,16 +112,14 @@ def _thermostat_heat(group: Group) -> tuple[dict[object, np.ndarray], dict[objec
         if loop.heat is not None:
             key, count = (loop.sign, loop.meter), len(group.zones)
             heats[key] = heats.get(key, 0) + loop.sign * loop.heat / count
-            holding[key] = (
-                holding.get(key, 0) + O.get("hold", 1) * (loop.held & loop.active).mean() / count
-            )
+            holding[key] = holding.get(key, 0) + (loop.held & loop.active).mean() / count
     return heats, holding
 
 
 def _responses(
     log: Log, group: Group, fit: ZoneFit, thetas: np.ndarray, form: Form
 ) -> dict[Drive, np.ndarray]:
-    places, mixes = fit.terms.places, paths(log.step)
+    places, mixes = fit.terms.places, in_series(log.step)
     found = {d: d.sign * mixes @ thetas[p] for d, p in places.items() if isinstance(d, Drive)}
     direct = np.eye(mixes.shape[1], 1)
     for loop in group.loops:
@@ -141,6 +132,6 @@ def _responses(
         # A loop can only hold its zone if some of its heat acts within the step.
         lacking = np.maximum(0.1 * weights.sum(0) - at_once(log.step) @ weights, 0) + 1e-12
         weights = weights + direct * lacking
-        drive = thermostats.drive(log, loop, heat, at_once(log.step) @ weights, form[1])
+        drive = thermostats.drive(log, loop, heat, at_once(log.step) @ weights, form.headroom)
         found[drive] = loop.sign * mixes @ weights
     return found

@@ -1,4 +1,4 @@
-"""What heats or cools a zone besides its plant: weather, people, and habits that were not logged."""
+"""What heats or cools a zone besides its plant: weather, people, and unlogged habits."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forerun.dynamics.balance import Terms
-from forerun.dynamics.filters import O, bank, in_series, within
+from forerun.dynamics.filters import bank, in_series, within
 from forerun.logs.log import Log
 
 _OUTDOOR = re.compile(r"out|amb|ext|^oat?(\b|_)|_oat?$|dry.?bulb|weather|^t_?[ao]$", re.IGNORECASE)
@@ -44,7 +44,7 @@ class Weather:
         )
 
     def draughts(self, log: Log) -> np.ndarray:
-        """Disturbances that may open a zone to outdoors, such as wind or people, about their mean."""
+        """What may open a zone to outdoors, such as wind or people, about its mean."""
         others = self.others if self.outdoor else {}
         return log.matrix(tuple(others)) - list(others.values())
 
@@ -77,20 +77,18 @@ def harmonics(log: Log, count: int, first: int = 1) -> np.ndarray:
 
 def add_gains(terms: Terms, log: Log, weather: Weather) -> None:
     """Logged gains through short lags, and unlogged ones as daily cycles."""
-    slow, quick = (within(log.step, hours) for hours in (O.get("sunlag", 10), O.get("otherlag", 4)))
+    slow, quick = (within(log.step, hours) for hours in (10, 4))
     turning = sorted({min(within(log.step, hours), quick - 1) for hours in (0.4, 2)})
     for name in weather.sunny:
         values = log.column(name)
         terms.add(("sun", name), bank(log, values) @ in_series(log.step)[:, :slow], positive=True)
         # The sun moves round the windows during the day.
-        angles = [
-            bank(log, values * each)[:, turning] for each in harmonics(log, O.get("turn", 1)).T
-        ]
+        angles = [bank(log, values * each)[:, turning] for each in harmonics(log, 1).T]
         terms.add(("angle", name), np.column_stack([np.zeros((len(log), 0)), *angles]))
     for name in weather.others:
         terms.add(("gain", name), bank(log, log.column(name))[:, :quick])
     working = log.column("weekday")[:, None] < 5
     terms.add("constant", np.ones(len(log)))
     terms.add("daily", harmonics(log, 2))
-    terms.add("finer", harmonics(log, O.get("finer", 5), 3))
-    terms.add("workdays", np.column_stack([working, working * harmonics(log, O.get("work", 2))]))
+    terms.add("finer", harmonics(log, 5, 3))
+    terms.add("workdays", np.column_stack([working, working * harmonics(log, 2)]))

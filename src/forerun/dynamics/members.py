@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from forerun.dynamics.balance import blocks
-from forerun.dynamics.filters import O
 from forerun.dynamics.zones import ZoneFit
 from forerun.logs.log import Log
 
@@ -29,18 +28,8 @@ def grounds(fits: Sequence[ZoneFit], resamples: np.ndarray, quantiles: np.ndarra
     def bell(middle: float, spread: float) -> np.ndarray:
         return np.exp(-0.5 * ((y - middle) / spread) ** 2) / spread
 
-    w = O.get("tail", 0.3)
-    prior = (1 - w) * bell(O.get("ymean", 0.2), O.get("ysd", 0.11)) + w * bell(0.6, 0.5)
-    posterior = np.cumsum(
-        prior * bell(seen.mean(), np.hypot(O.get("yerr", 0.2), O.get("yboot", 0.5) * seen.std()))
-    )
-    if O.get("show"):
-        print(
-            "y",
-            seen.reshape(len(fits), -1).mean(1),
-            seen.std(),
-            np.interp([0.1, 0.5, 0.9], posterior / posterior[-1], y),
-        )
+    prior = 0.7 * bell(0.2, 0.11) + 0.3 * bell(0.6, 0.5)
+    posterior = np.cumsum(prior * bell(seen.mean(), np.hypot(0.2, 0.5 * seen.std())))
     return np.expm1(np.interp(quantiles, posterior / posterior[-1], y))
 
 
@@ -51,12 +40,11 @@ def weigh_habits(log: Log, fit: ZoneFit, quantiles: np.ndarray) -> tuple[list[in
     """
     folds = np.arange(len(fit.grams)) * FOLDS // len(fit.grams)
     unseen = [fit.grams[folds == fold].sum(0) for fold in range(FOLDS)]
-    habits = O.get("habits", HABITS)
-    solutions = [[fit.refit(1.0 * (folds != f), each) for f in range(FOLDS)] for each in habits]
+    solutions = [[fit.refit(1.0 * (folds != f), each) for f in range(FOLDS)] for each in HABITS]
     losses = np.array(
         [sum(s @ gram @ s for s, gram in zip(each, unseen, strict=True)) for each in solutions]
     )
-    odds = np.exp(-(losses / max(losses.min(), 1e-300) - 1).clip(0) / O.get("temper", 0.02))
+    odds = np.exp(-(losses / max(losses.min(), 1e-300) - 1).clip(0) / 0.02)
     errors = fit.terms.matrix() @ np.array([fit.scaled(s) for s in solutions[losses.argmin()]]).T
     held_out = errors[np.arange(len(log)), np.repeat(folds, np.diff(blocks(log)))]
     return np.searchsorted(np.cumsum(odds) / odds.sum(), quantiles).tolist(), held_out
@@ -74,7 +62,7 @@ def draw(
     for fit, own_ratios, own_quantiles in zip(fits, ratios, quantiles[1], strict=True):
         habits, errors = weigh_habits(log, fit, own_quantiles)
         thetas = [
-            fit.scaled(fit.refit(counts, O.get("habits", HABITS)[habit], ratio))
+            fit.scaled(fit.refit(counts, HABITS[habit], ratio))
             for counts, habit, ratio in zip(resamples, habits, own_ratios, strict=True)
         ]
         drawn.append((np.array(thetas).T, errors))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from forerun.dynamics.filters import delayed, recur
-from forerun.dynamics.gains import O
 from forerun.logs.log import Log
 
 
@@ -43,7 +42,7 @@ class Noise:
 
     def moved(self, step: np.ndarray) -> "Noise":
         ar, ma = np.split(np.r_[self.ar, self.ma] + step, [len(self.ar)])
-        return Noise(_inside(ar, O.get("radius", 1.0)), _inside(ma, 0.98), self.weight)
+        return Noise(_inside(ar, 1.0), _inside(ma, 0.98), self.weight)
 
 
 def _inside(coefficients: np.ndarray, radius: float) -> np.ndarray:
@@ -56,7 +55,7 @@ def _inside(coefficients: np.ndarray, radius: float) -> np.ndarray:
 
 def weights(log: Log, innovation: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     """One over each row's spread: that of its hour of the day, or more if it is an outlier."""
-    hour = log.column("hour").astype(int) * O.get("hourly", 1)
+    hour = log.column("hour").astype(int)
     size = np.abs(innovation) * fitted
     overall = size.sum() / max(fitted.sum(), 1) + 1e-12
     by_hour = (np.bincount(hour, size, 24) + 5 * overall) / (np.bincount(hour, fitted, 24) + 5)

@@ -9,7 +9,7 @@ from forerun.dynamics.balance import solve
 from forerun.dynamics.drives import Drive, Kind
 from forerun.dynamics.emitters import fit_valves, fit_water
 from forerun.dynamics.filters import bank
-from forerun.dynamics.gains import O, Weather
+from forerun.dynamics.gains import Weather
 from forerun.dynamics.noise import Noise
 from forerun.dynamics.thermostats import Loop, find_loops, is_setpoint
 from forerun.dynamics.unmetered import Guess, guesses, realise
@@ -19,6 +19,7 @@ from forerun.logs.log import Log
 
 TRUSTED, PLAUSIBLE = 0.1, 0.3  # the part of a meter's spread that an emitter's law may miss
 SAMPLE = 9000  # rows on which explanations are compared
+RANKS = (0, 1, 2, 3, 5, 8)  # the explanations kept: the best few are alike, so reach past them
 MAX_SHARING = 8  # valves that one meter can tell apart
 _TEMPERATURE = re.compile(r"temp|set_?p|(^|_)t(_|$)", re.IGNORECASE)
 _AMOUNT = re.compile(r"valve|vlv|damper|dpr|fan|speed|flow|pos|percent|pct|duty|cmd", re.IGNORECASE)
@@ -31,14 +32,12 @@ class Plant:
     emitters: list[list[Drive]]  # for each other action, its likeliest explanations, best first
 
 
-def identify(
-    log: Log, weather: Weather, resamples: np.ndarray, most: int, rng: np.random.Generator
-) -> Plant:
+def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.Generator) -> Plant:
     zones = served(log)
     setpoints = {name: each for name, each in zones.items() if is_setpoint(log, name, each)}
     metered = _metered(log, zones, resamples, rng)
     # A loop that only throttles towards its setpoint follows the water law.
-    for name in [name for name in setpoints if name in metered and O.get("droop", True)]:
+    for name in [name for name in setpoints if name in metered]:
         if metered[name][0] < TRUSTED and not _lands(log, name, zones[name]):
             del setpoints[name]
     sample = log.select(np.arange(len(log)) < SAMPLE)
@@ -49,8 +48,9 @@ def identify(
         options = [*drives, *guessed]
         if len(options) > 1:
             losses = _losses(sample, weather, zones, [*drives, *realise(sample, guessed)])
-            close = losses.min() + 10 + O.get("close", 0.003) * len(sample)
-            options = [options[i] for i in np.argsort(losses)[:most] if losses[i] <= close]
+            close = losses.min() + 10 + 0.01 * len(sample)
+            order = np.argsort(losses)[[rank for rank in RANKS if rank < len(options)]]
+            options = [options[index] for index in order if losses[index] <= close]
         ranked.append(options)
     wanted = [each for options in ranked for each in options if isinstance(each, Guess)]
     realised = dict(zip(wanted, realise(log, wanted), strict=True))

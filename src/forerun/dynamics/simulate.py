@@ -65,6 +65,7 @@ def simulate(
     costs: Mapping[str, Cost],
     trace: np.ndarray | None = None,
     exact: bool = True,
+    signals: tuple[str, ...] = (),
 ) -> Iterator[tuple[str, Simulation]]:
     """Each candidate's simulation, as it is finished.
 
@@ -77,7 +78,7 @@ def simulate(
     @lru_cache(1)
     def tape_for(reads: tuple[Read, ...]) -> Tape:
         with jax.enable_x64(exact):
-            return jax.device_put(record(log, episodes, costs, reads, trace, shown(log)))
+            return jax.device_put(record(log, episodes, costs, reads, trace, signals or shown(log)))
 
     width = len(episodes.runs) * len(log.signals.states)
     for names, tape, out in _run(dynamics, policies, tape_for, width, exact):
@@ -138,6 +139,9 @@ def _run(
 ) -> Iterator[tuple[list[str], Tape, Rollout]]:
     """Each piece's rollout on all models. A scan uses one core, so several run at once."""
     total = len(dynamics)
+    with jax.enable_x64(exact):  # what all models share goes to the device once, not for each part
+        one = dynamics.take(np.arange(1))
+        dynamics = jax.tree.map(lambda a, b: jax.device_put(a) if a is b else a, dynamics, one)
     pieces = list(_pieces(policies, max(1, PIECE // (width * min(total, 48)))))
     pending: deque[tuple[list[str], Tape, list[Future[Rollout]]]] = deque()
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from forerun.core.signals import Array
-from forerun.dynamics.drives import ramps
+from forerun.dynamics.drives import ramps, start_up
 
 
 class Members(NamedTuple):
@@ -21,6 +21,8 @@ class Members(NamedTuple):
     rise: Array  # (pieces, drives) of φ over each piece
     on_zone: Array  # (lags, drives)
     on_heat: Array  # (lags, drives)
+    start_up: Array  # (drives,)
+    awake: Array  # (drives,)
     holds: Array  # (drives,) heat that a thermostat withdraws for each degree of free warming
     throttles: Array  # (drives,)
     floor: Array  # (drives,)
@@ -82,7 +84,7 @@ class Ensemble(eqx.Module):
         share = self.felt_share[..., None, None, None]
         pushed = (model.on_zone * (share * warmth[:, self.felt]).sum(1)).sum(0)
         pushed += (model.on_heat * past_heat).sum(0) + model.holds * free[self.felt[0]]
-        heat = self._emit(model, logged, actions[self.action], pushed)
+        heat = self._emit(model, logged, actions[self.action], pushed, past_heat[0], rows)
 
         fresh = jnp.concatenate([jnp.zeros_like(free), heat])[self.inputs]
         following = free + ((model.response * (1 - decay[:, None])).sum(0) * fresh).sum(0)
@@ -90,11 +92,20 @@ class Ensemble(eqx.Module):
         hidden = decay * warmth + (1 - decay) * following, decay * past_heat + (1 - decay) * heat
         return hidden, self._sense(following, rows), meters
 
-    def _emit(self, model: Members, logged: Logged, actions: Array, pushed: Array) -> Array:
+    def _emit(
+        self,
+        model: Members,
+        logged: Logged,
+        actions: Array,
+        pushed: Array,
+        last: Array,
+        rows: Array,
+    ) -> Array:
         """The change in each drive's heat."""
-        heat, pushback = (
+        earlier = jnp.moveaxis(jnp.asarray(self.logged.heat)[jnp.maximum(rows - 1, 0)], 0, -1)
+        heat, earlier, pushback = (
             jnp.swapaxes(each, 1, 2)[..., self.members.form][:, None]
-            for each in (logged.heat, logged.pushback)
+            for each in (logged.heat, earlier, logged.pushback)
         )
 
         def curve(action: Array) -> Array:
@@ -106,7 +117,11 @@ class Ensemble(eqx.Module):
         after = jnp.where(
             model.throttles, new * (1 - pushback - pushed), before + new - old - pushed
         )
-        before, after = (jnp.clip(each, model.floor, model.cap) for each in (before, after))
+        before, after = (
+            jnp.clip(wanted, model.floor, model.cap)
+            / start_up(model.start_up, model.awake, then, jnp)
+            for wanted, then in ((before, earlier), (after, earlier + last))
+        )
         # What the law missed on this row is replayed too, but fades as the emitter shuts off.
         running = (model.floor == 0) & (before > 1e-9)
         fade = jnp.where(running, jnp.maximum(before - after, 0) / jnp.where(running, before, 1), 0)

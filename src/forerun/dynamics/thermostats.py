@@ -1,4 +1,4 @@
-"""Setpoints. A local loop gives whatever heat holds its zone there, from none up to its capacity."""
+"""Setpoints. A local loop gives whatever heat holds its zone there, from none to its most."""
 
 import re
 from collections.abc import Mapping
@@ -47,11 +47,14 @@ def is_setpoint(log: Log, action: str, zones: tuple[str, ...]) -> bool:
     """By its name and scale, or because a zone keeps landing on it."""
     if kind := log.signals.kinds.get(action):
         return kind == "setpoint"
-    apart = np.abs([_lead(log, action, zone) for zone in zones])
+    leads = np.array([_lead(log, action, zone) for zone in zones])
+    apart = np.abs(leads)
     if _SETPOINT.search(action) and not _SUPPLY.search(action):
         return bool(np.median(apart, axis=1).min() < 15)
     on, beside = (apart < 0.2).mean(1), ((apart > 0.4) & (apart < 0.8)).mean(1)
-    return bool(((on > 0.1) & (on > 2 * beside)).any()) and np.quantile(apart, 0.9) < 10
+    crosses = np.minimum((leads > 0.5).mean(1), (leads < -0.5).mean(1))
+    lands = (on > 1.5 * beside) & (on > np.where(crosses < 0.002, 0.01, 0.1))
+    return bool(lands.any() and np.quantile(apart, 0.9) < 15)
 
 
 def _sign(log: Log, action: str, zones: tuple[str, ...]) -> int:
@@ -155,7 +158,9 @@ def drive(log: Log, loop: Loop, heat: np.ndarray, effects: np.ndarray, headroom:
     cycling |= previous(log, cycling) | following(log, cycling)
     nearby = (previous(log, heat) + heat + following(log, heat)) / 3
     wanted = np.where(cycling & (loop.gap < loop.tolerance), nearby, heat)
-    wanted = np.where(heat > 0, wanted, wanted - np.maximum(loop.gap, 0) / effect)
+    # Heat while the sensor is past the setpoint goes to only a part of its zone.
+    slack = np.where(heat > 0, 0.5 * (loop.gap - loop.tolerance), loop.gap)
+    wanted = wanted - np.maximum(slack, 0) / effect
     wanted = np.where(behind, cap - loop.gap / effect, wanted)
     bounds = log.signals.actions[loop.action]
     laws = tuple(

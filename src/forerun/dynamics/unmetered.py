@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forerun.dynamics.drives import PIECES, Drive, Kind, Law, ramps, straight
-from forerun.dynamics.filters import LAGS, decays, within
+from forerun.dynamics.filters import LAGS, bank, decays, within
 from forerun.logs.log import Log
 
 
@@ -19,10 +19,11 @@ class Guess(NamedTuple):
     shape: float = 1.0  # a valve's heat goes with its opening to this power
     pushback: float = 0.0  # of steady heat, by warming the emitter
     hours: float = 0.0  # how slowly the emitter warms
+    floor: float = 0.0  # or -inf, for water that cools a zone as readily as it heats it
 
 
 def guesses(log: Log, action: str, zones: tuple[str, ...], kinds: Sequence[Kind]) -> list[Guess]:
-    found = []
+    found = [Guess("water", action, zones, 1, floor=-np.inf)] if "water" in kinds else []
     for sign in (1, -1):
         start = Guess("power", action, zones, sign)
         if "power" in kinds:
@@ -31,7 +32,7 @@ def guesses(log: Log, action: str, zones: tuple[str, ...], kinds: Sequence[Kind]
             grid = product((0.4, 0.55, 0.75, 1.0, 1.3, 1.7, 2.3), (0.0, 0.6))
             found += [Guess("valve", action, zones, sign, *each, 0.7) for each in grid]
         if "water" in kinds and (sign * (log.column(action) - log.mean(zones)) > 0).mean() > 0.05:
-            emitters = [(0.0, 0.0), *product((0.5, 1.5, 4.0), (0.7, 2.0, 5.0, 12.0))]
+            emitters = [(0.0, 0.0), *product((0.4, 0.9, 2.0, 4.0), (0.7, 2.0, 5.0, 12.0, 30.0))]
             found += [Guess("water", action, zones, sign, 1.0, *each) for each in emitters]
     return found
 
@@ -42,8 +43,9 @@ def _law(log: Log, guess: Guess) -> Law:
     lag = max(within(log.step, guess.hours) - 1, 0)
     on_heat[lag] = min(guess.pushback, 0.9 / (1 - decays(log.step)[lag]))  # more would ring
     if guess.kind == "water":
-        on_zone[0] = guess.sign
-        return Law(straight(guess.sign, bounds), on_zone, on_heat)
+        on_zone[0] = guess.sign * 0.6
+        on_zone[lag] += guess.sign * 0.4  # the emitter's own mass trails the zone
+        return Law(straight(guess.sign, bounds), on_zone, on_heat, floor=guess.floor)
     return Law(np.diff(np.linspace(0, 1, PIECES + 1) ** guess.shape), on_zone, on_heat, True)
 
 
@@ -58,7 +60,7 @@ def realise(log: Log, chosen: Sequence[Guess]) -> list[Drive]:
         if law.throttles:
             lifts[:, index] = law.rise @ ramps(action, log.signals.actions[guess.action])
         else:
-            lifts[:, index] = guess.sign * (action - log.mean(guess.zones))
+            lifts[:, index] = guess.sign * action - bank(log, log.mean(guess.zones)) @ law.on_zone
     throttles = np.array([law.throttles for law in laws])
     gain = np.array([law.on_heat.sum() for law in laws])
     decay = decays(log.step)[[law.on_heat.argmax() for law in laws]]
@@ -74,6 +76,6 @@ def realise(log: Log, chosen: Sequence[Guess]) -> list[Drive]:
     wanted = lifts - scales * pushbacks
     pushbacks = np.where(throttles, pushbacks, -wanted)
     return [
-        Drive(*guess[:4], np.maximum(wanted[:, index], 0), pushbacks[:, index], (law,))
+        Drive(*guess[:4], np.maximum(wanted[:, index], law.floor), pushbacks[:, index], (law,))
         for index, (guess, law) in enumerate(zip(chosen, laws, strict=True))
     ]

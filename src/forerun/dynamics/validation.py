@@ -66,6 +66,8 @@ def excitation(building: Building, action: str, suspects: tuple[str, ...] = ()) 
         terms.add("past", previous(log, bank(log, values)[:, :2]))
         for index, zones in enumerate([*zip(drives[0].zones[:5]), drives[0].zones]):
             terms.add(index, bank(log, log.mean(zones))[:, :3])
+        beside = {d.action for d in building.drives if set(d.zones) & set(drives[0].zones)}
+        suspects += tuple(sorted(beside - {action}))
     terms.add("suspects", log.matrix(suspects))
     add_gains(terms, log, building.weather.without_outdoor())
     matrix = terms.matrix() * (log.age >= 2)[:, None]

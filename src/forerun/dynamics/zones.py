@@ -1,6 +1,7 @@
 """A zone's heat balance, with the physics built in.
 
-    x(t+1) = Σ aₖ lagₖ(x) + Σ nⱼ neighbourⱼ + Σ oₖ lagₖ(outdoor) + g·ground + Σ bₖ lagₖ(heat) + gains
+    x(t+1) = Σ aₖ lagₖ(x) + Σ nⱼ neighbourⱼ + Σ oₖ lagₖ(outdoor) + g·ground
+             + Σ bₖ lagₖ(heat) + gains
 
 All of a, n, o, g and b are non-negative, and a, n, o and g sum to one. So the model is stable, more
 heat never cools, and the loss to outdoors ties down how much heat a warmer zone needs.
@@ -11,16 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forerun.dynamics.balance import Terms, block_grams, solve
-from forerun.dynamics.filters import bank, decays, following, in_series, within
+from forerun.dynamics.filters import bank, decays, following, in_series
 from forerun.dynamics.gains import Weather, add_gains
 from forerun.dynamics.noise import Noise, weights
 from forerun.logs.log import Log
-from forerun.dynamics.gains import O
 
 STORES = ("own", "neighbours", "outdoor", "ground")
 NEIGHBOUR_LAGS = 4
 NOISE_DAMPING = 30.0  # refits are linear in the noise model, so it must not move far
-PATH_HOURS = 30  # the slowest path by which heat or outdoor air reaches a zone
 
 
 def zone_terms(
@@ -35,25 +34,20 @@ def zone_terms(
         terms.add("neighbours", np.column_stack(lags) - goal, positive=True)
     if weather.outdoor:
         outdoor = log.column(weather.outdoor)
-        terms.add("outdoor", bank(log, outdoor) @ paths(log.step) - goal, positive=True)
+        terms.add("outdoor", bank(log, outdoor) @ in_series(log.step) - goal, positive=True)
         terms.add("draughts", weather.draughts(log) * (outdoor[:, None] - goal))
     terms.add("ground", ground - goal, positive=True)
     add_gains(terms, log, weather)
     return terms
 
 
-def paths(step: float) -> np.ndarray:
-    """Mixes of the lags, each with a positive response."""
-    return in_series(step)[:, : within(step, O.get("path", PATH_HOURS))]
-
-
 def heat_columns(log: Log, heat: np.ndarray) -> np.ndarray:
-    return bank(log, heat) @ paths(log.step)
+    return bank(log, heat) @ in_series(log.step)
 
 
 def at_once(step: float) -> np.ndarray:
     """The part of each path's response that comes within the step."""
-    return (1 - decays(step)) @ paths(step)
+    return (1 - decays(step)) @ in_series(step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +71,7 @@ class ZoneFit:
         gram[count:, count:] += NOISE_DAMPING * np.eye(len(gram) - count)
         outdoor, below = self.terms.pick("outdoor"), self.terms.pick("ground")
         if outdoor.any():
-            ratio, firmness = (0.2, O.get("gweak", 0.3)) if ground is None else (ground, 30.0)
+            ratio, firmness = (0.2, 0.3) if ground is None else (ground, 30.0)
             loss = max((outdoor + below) @ self.theta, 1e-6)
             row = firmness * (below - ratio * outdoor) / loss
             gram[:count, :count] += np.outer(row, row)
@@ -116,7 +110,7 @@ def fit_zone(
     held = sum((holding or {}).values())
     first = sum(direct.values()) if held > 0.3 else stores
     theta = solve(weighted.T @ weighted, terms.positive, first + 1e-9 * stores)
-    for _ in range(O.get("rounds", rounds)):
+    for _ in range(rounds):
         theta = theta / (stores @ theta)
         error = matrix @ theta
         noise = replace(noise, weight=weights(log, noise.whiten(log, error), fitted))
@@ -125,7 +119,8 @@ def fit_zone(
             unit = unit + share * direct[name] / max(direct[name] @ theta, 1e-9)
         weighted = np.column_stack([noise.whiten(log, matrix), noise.slopes(log, error)])
         weighted *= noise.weight[:, None]
-        fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), unit / (unit @ theta))
+        unit = unit / (unit @ theta)
+        fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), unit)
         solution = fit.refit(np.ones(len(fit.grams)))
         step = solution[len(theta) :]
         damping = min(1.0, 0.4 / max(np.abs(step).max(initial=0), 1e-9))

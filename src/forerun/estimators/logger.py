@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from forerun.core.expressions import Expression
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.dynamics.ensemble import Building
+from forerun.estimators.formulas import combine
 from forerun.logs.log import Log
 from forerun.policies.rules import Rule
 
@@ -40,26 +40,22 @@ def imitated(building: Building, new: Log, rows: np.ndarray) -> tuple[Log, Polic
         planned = [Read(name, lead) for name in log.signals.schedules for lead in leads]
         causes = np.column_stack([*map(log.read, (*reads, *planned)), np.ones(len(log))])
         values = log.column(action)
-        low, high = values.min(), values.max()
+        low, high = log.signals.actions[action]
         inside = (values > low) & (values < high)
-        fitted = inside if inside.sum() > 20 * causes.shape[1] else log.usable
+        fitted = inside if len(np.unique(values[inside])) > 10 else log.usable
         weights = np.linalg.lstsq(causes[fitted], values[fitted], rcond=1e-8)[0]
         wanted = causes @ weights
         missed = max(missed, (np.clip(wanted, low, high) - values).std() / (values.std() + 1e-12))
         # At a bound, the controller would have liked to go further.
-        past = np.where(values == low, np.minimum(wanted, low), np.maximum(wanted, high))
+        past = np.where(values <= low, np.minimum(wanted, low), np.maximum(wanted, high))
         rest = np.where(inside, values, past) - causes[:, : len(reads)] @ weights[: len(reads)]
         columns[f"@rest {action}"] = rest[rows]
-        bounds = (low, high) if fitted is log.usable else log.signals.actions[action]
-        rules.append(_linear(f"@rest {action}", reads, weights[: len(reads)], bounds))
+        terms = [
+            f"{w} * before(a, {-read.offset})" for w, read in zip(weights, reads, strict=False)
+        ]
+        parts = [
+            ("a", f"@rest {action}"),
+            *zip(terms, (read.signal for read in reads), strict=True),
+        ]
+        rules.append(combine("sum", parts))
     return replace(new, columns=columns), Rule.of(rules), float(missed)
-
-
-def _linear(
-    rest: str, reads: list[Read], weights: np.ndarray, bounds: tuple[float, float]
-) -> Expression:
-    program: list[tuple[str, object]] = [("read", Read(rest))]
-    for index, read in enumerate(reads):
-        program += [("read", read), ("constant", index), ("multiply", 2), ("add", 2)]
-    program += [("constant", len(reads)), ("constant", len(reads) + 1), ("clip", 3)]
-    return Expression(rest, tuple(program), (*weights.tolist(), *map(float, bounds)))

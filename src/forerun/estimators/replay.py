@@ -13,7 +13,7 @@ from forerun.dynamics.episodes import whole_log
 from forerun.dynamics.simulate import Simulation, simulate
 from forerun.estimators.assessment import Assessment, bands
 from forerun.estimators.baseline import logged_days
-from forerun.estimators.intervals import change, interval
+from forerun.estimators.intervals import Doubt, change, interval
 from forerun.estimators.support import Support
 from forerun.logs.log import Log
 
@@ -59,8 +59,8 @@ def replay(
                     f"The cost {key!r} is not a finite number under the policy {name!r}. Look for "
                     "a division by zero, or a root or logarithm of a negative number."
                 )
-            doubt = reach.doubt * support.needs_model(policies[name], cost)
-            if doubt and reach.blind:
+            doubt = Doubt(reach.doubt * support.needs_model(policies[name], cost), reach.departure)
+            if doubt.factor and reach.blind:
                 found.costs[key] = Estimate()
                 continue
             found.costs[key] = interval(cost, daily[key], logged[key][counted], share, doubt)

@@ -1,7 +1,7 @@
 """Whether the log can answer for a candidate, how far to doubt the answer, and what would help."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,18 +9,19 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Experiment, Finding
-from forerun.core.parser import parse
 from forerun.core.policy import Policy
-from forerun.core.signals import Read
+from forerun.dynamics.drives import Drive
 from forerun.dynamics.ensemble import Building
 from forerun.dynamics.validation import Forecast, effects, excitation, forecasts
 from forerun.estimators.experiments import describe, propose
+from forerun.estimators.formulas import combine
 from forerun.logs.log import AS_LOGGED, Log
 
 # Bounds on an action's own movement, as a share of all its movement.
 BLIND, CLEAR = 0.04, 0.2
-OUTSIDE = "@outside"
+OUTSIDE, DEPARTURE = "@outside", "@departure"
 MUCH_OUTSIDE = 0.05
+Grade = Literal["clear", "weak", "blind"]
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class Evidence:
 
     action: str
     own_share: float  # of its movement, that nothing else in the log could stand in for
-    grade: Literal["clear", "weak", "blind"]
+    grade: Grade
     doubt: float
     reason: str
     experiment: Experiment
+    probe: Expression  # above zero on the steps where a candidate relies on this action's effect
 
     def finding(self, policy: str | None = None) -> Finding:
         blind = self.grade == "blind"
@@ -49,6 +51,7 @@ class Reach:
 
     outside: np.ndarray  # the share of each day with a state or an action outside the logged range
     share_outside: float
+    departure: float  # the mean change of the actions, as a share of their ranges
     leans_on: list[Evidence]  # the doubtful actions that it changes
     doubt: float
 
@@ -62,11 +65,18 @@ class Support:
     log: Log
     evidence: list[Evidence]
     forecasts: list[Forecast]
+    unseen: float  # the doubt for plant that the log shows only indirectly
 
     @classmethod
     def of(cls, building: Building) -> "Support":
         evidence = [_evidence(building, action) for action in building.log.signals.actions]
-        return cls(building.log, evidence, forecasts(building))
+        unseen = max(
+            (1.0 if drive.meter else 1.25) * (1.15 if drive.kind == "setpoint" else 1.0)
+            for drive in building.drives
+        )
+        # Nothing else ties down how much heat a lastingly warmer zone needs.
+        unseen *= 1.0 if building.weather.outdoor else 3.0
+        return cls(building.log, evidence, forecasts(building), unseen)
 
     @property
     def unexplained(self) -> float:
@@ -74,26 +84,25 @@ class Support:
 
     @property
     def probes(self) -> dict[str, Cost]:
-        """Costs to simulate beside the user's, from which `reach` reads how far a candidate went."""
+        """Costs to simulate beside the user's, which tell how far a candidate went."""
         signals = self.log.signals
-        doubtful = [each.action for each in self.evidence if each.grade != "clear"]
-        probes = {AS_LOGGED + name: Cost(_departure(name)) for name in doubtful}
-        return probes | {OUTSIDE: Cost(_outside(self.log, (*signals.states, *signals.actions)))}
+        probes = {f"@{each.action}": each.probe for each in self.evidence if each.grade != "clear"}
+        probes[OUTSIDE] = _outside(self.log, (*signals.states, *signals.actions))
+        probes[DEPARTURE] = _departure(self.log, tuple(signals.actions))
+        return {name: Cost(expression) for name, expression in probes.items()}
 
     def reach(self, daily: Mapping[str, np.ndarray], steps: np.ndarray) -> Reach:
         """`daily` holds the probes as (days, models), and `steps` counts each day's steps."""
-        outside = np.median(daily[OUTSIDE], axis=1) / steps
-        share = float(np.average(outside, weights=steps))
-        leans_on = [
-            each
-            for each in self.evidence
-            if each.grade != "clear"
-            and daily[AS_LOGGED + each.action].sum(0).mean() / steps.sum()
-            > 1e-3 * np.ptp(self.log.signals.actions[each.action])
-        ]
+
+        def mean(probe: str) -> float:
+            return float(np.median(daily[probe].sum(0)) / steps.sum())
+
+        doubtful = [each for each in self.evidence if each.grade != "clear"]
+        leans_on = [each for each in doubtful if mean(f"@{each.action}") > 1e-3]
         doubt = max([1.0, *(each.doubt for each in leans_on)])
-        doubt *= max(1.0, self.unexplained / 0.6) * (1 + share)
-        return Reach(outside, share, leans_on, doubt)
+        doubt *= max(1.0, self.unexplained / 0.6) * (1 + 0.75 * mean(OUTSIDE)) * self.unseen
+        outside = np.median(daily[OUTSIDE], axis=1) / steps
+        return Reach(outside, mean(OUTSIDE), mean(DEPARTURE), leans_on, doubt)
 
     def findings(self, name: str, reach: Reach) -> tuple[Finding, ...]:
         """Why a candidate's figures are withheld, or its intervals wide."""
@@ -115,59 +124,53 @@ class Support:
 
 def _evidence(building: Building, action: str) -> Evidence:
     log, values = building.log, building.log.column(action)
-    kind = next(drive.kind for drive in building.drives if drive.action == action)
-    spread = max(values.std(), 0.02 * np.ptp(log.signals.actions[action]))
+    drives = [drive for drive in building.drives if drive.action == action]
+    span, setpoint = np.ptp(log.signals.actions[action]), drives[0].kind == "setpoint"
     # With no column for people, a comfort schedule may well mark their coming and going.
     people = any(len(np.unique(log.column(name))) < 50 for name in building.weather.others)
-    suspects = () if people else log.signals.schedules
-    share = float(excitation(building, action, suspects).std() / spread)
-    sizes = effects(building, action)
-    grade: Literal["clear", "weak", "blind"] = "clear" if share >= CLEAR else "weak"
-    doubt = float(np.clip(np.sqrt(CLEAR / max(share, 1e-9)), 1, 2 if kind == "setpoint" else 3))
-    reason = (
-        f"Only {share:.0%} of the movement of {action} in the log is its own. The rest follows "
-        "the temperatures, the weather, occupancy or the clock, so its effect is hard to tell "
-        "from theirs."
-    )
-    if values.std() < 0.005 * np.ptp(log.signals.actions[action]):
-        grade, reason = "blind", f"{action} hardly moves in the log, so its effect was never seen."
-    elif share < BLIND and kind != "setpoint":
-        grade = "blind"
+    own = excitation(building, action, () if people else log.signals.schedules)
+    share = float(own.std() / max(values.std(), 0.02 * span))
+    doubt = float(np.clip((CLEAR / max(share, 1e-9)) ** 0.45, 1, 1.5 if setpoint else 3))
+    probe, blind = _departure(log, (action,)), True
+    if max(int((drive.heat != 0).sum()) for drive in drives) < 0.25 * log.steps_per_day:
+        reason = f"{action} hardly ever called for heating or cooling in the log."
+        probe = _engaged(drives) if setpoint else probe
+    elif values.std() < 0.005 * span:
+        reason = f"{action} hardly moves in the log, so its effect was never seen."
+    elif share < BLIND and not setpoint:
         reason = (
             f"In the log, {action} is almost exactly a fixed mix of the temperatures, the "
             "weather and occupancy, so its effect cannot be told from theirs."
         )
-    elif np.quantile(sizes, 0.25) < 0.02 or not _acts(building, action):
-        grade, reason = "blind", f"The log shows no clear effect of {action} on any state."
-    return Evidence(action, share, grade, doubt, reason, propose(building, action))
+    elif np.quantile(effects(building, action), 0.25) < 0.02:
+        reason = f"The log shows no clear effect of {action} on any state."
+    else:
+        blind = False
+        reason = (
+            f"Only {share:.0%} of the movement of {action} in the log is its own. The rest follows "
+            "the temperatures, the weather, occupancy or the clock, so its effect is hard to tell "
+            "from theirs."
+        )
+    grade: Grade = "blind" if blind else "weak" if share < CLEAR else "clear"
+    return Evidence(action, share, grade, doubt, reason, propose(building, action), probe)
 
 
-def _acts(building: Building, action: str) -> bool:
-    """Whether the action delivered heat, or took it, for some hours at least."""
-    heats = [drive.heat for drive in building.drives if drive.action == action]
-    return max(int((heat != 0).sum()) for heat in heats) > 0.25 * building.log.steps_per_day
-
-
-def _renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
-    """Signals may have names that the expression language cannot spell."""
-    program = tuple(
-        (step, Read(names[value.signal]) if step == "read" else value)
-        for step, value in expression.program
-    )
-    return replace(expression, program=program)
-
-
-def _departure(action: str) -> Expression:
-    return _renamed(parse("abs(u - v)", "", "uv"), {"u": action, "v": AS_LOGGED + action})
+def _departure(log: Log, actions: tuple[str, ...]) -> Expression:
+    spans = {name: np.ptp(log.signals.actions[name]) for name in actions}
+    parts = [(f"abs(a - b) / {span}", name, AS_LOGGED + name) for name, span in spans.items()]
+    return combine("mean", parts)
 
 
 def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
-    program: list[tuple[str, object]] = []
-    constants: list[float] = []
-    for name in signals:
-        low, high = log.column(name).min(), log.column(name).max()
-        at = len(constants)
-        program += [("read", Read(name)), ("constant", at), ("subtract", 2), ("abs", 1)]
-        program += [("constant", at + 1), ("greater", 2)]
-        constants += [float(low + high) / 2, 0.52 * float(high - low) + 1e-6]
-    return Expression(OUTSIDE, (*program, ("max", len(signals))), tuple(constants))
+    ranges = {name: (log.column(name).min(), log.column(name).max()) for name in signals}
+    parts = [
+        (f"abs(a - {(low + high) / 2}) > {0.52 * (high - low) + 1e-6}", name)
+        for name, (low, high) in ranges.items()
+    ]
+    return combine("max", parts)
+
+
+def _engaged(drives: list[Drive]) -> Expression:
+    """A setpoint that no zone comes near changes nothing, wherever it is put."""
+    parts = [(f"{d.sign} * (ahead(b, 1) - a) < 0.1", d.action, d.zones[0]) for d in drives]
+    return combine("max", parts)

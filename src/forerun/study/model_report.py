@@ -10,7 +10,7 @@ from forerun.estimators.support import Evidence, Support
 from forerun.study.evaluate_charts import rounded, stamps
 
 KINDS = {
-    "water": "a supply temperature",
+    "water": "a temperature that draws the zone towards it",
     "valve": "a valve or power command",
     "power": "a power",
     "setpoint": "a thermostat's setpoint",
