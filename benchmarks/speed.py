@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import speed_cases as cases
-from speed_timing import HERE, apart, api, forerun, middle, table, timed
+from speed_timing import COUNTING, HERE, apart, api, forerun, middle, table, timed
 
 FRESH = count()
 
@@ -200,7 +200,7 @@ def export(bench):
 def sweep(bench):
     def row(settings):
         study = cases.variant(bench.study, bench.new(), cases.sweep(settings))
-        calls = api(f"forerun.evaluate({str(study)!r})", repeats=1)
+        calls = api(f"forerun.evaluate({str(study)!r})", COUNTING, 1)
         rollouts = sum(n for name, n in calls.compiled.items() if "rollout" in name)
         return settings, calls.first, calls.megabytes, rollouts, sum(calls.compiled.values())
 

@@ -19,6 +19,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 HERE = Path(__file__).parent
+COUNTING = "import jax; jax.monitoring.register_event_duration_secs_listener(count)"
 
 
 class Timing(NamedTuple):
@@ -70,7 +71,7 @@ class Calls(NamedTuple):
     first: float  # with imports and compiling
     warm: float | None  # the median of the later calls
     megabytes: float
-    compiled: dict[str, int]  # how often each function was compiled
+    compiled: dict[str, int]  # how often each function was compiled, with the setup COUNTING
     value: object
 
 
@@ -97,16 +98,14 @@ def _cell(value):
 
 def _serve(setup, call, repeats):
     start = time.perf_counter()
-    import jax
-
     import forerun
 
-    compiled, seconds, names = Counter(), [], {"forerun": forerun}
+    compiled, seconds = Counter(), []
 
     def count(event, _, fun_name="", **__):
         compiled[fun_name] += event.endswith("backend_compile_duration")
 
-    jax.monitoring.register_event_duration_secs_listener(count)
+    names = {"forerun": forerun, "count": count}
     exec(setup, names)
     for _ in range(int(repeats)):
         value = eval(call, names)
