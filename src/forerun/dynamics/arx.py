@@ -11,6 +11,7 @@ from forerun.core.signals import Array, Read
 from forerun.logs.log import Log
 
 MAX_ORDER = 96
+UNROLLED = 100  # up to so many products, one fused loop beats a matrix product
 
 
 class Arx(eqx.Module):
@@ -23,6 +24,7 @@ class Arx(eqx.Module):
     regressors: Array  # (rows, regressors) as logged: state lags, actions, disturbances, 1
     outputs: Array  # (rows, states + meters) as logged
     order: int = eqx.field(static=True)
+    zones: int = eqx.field(static=True)
 
     def __len__(self) -> int:
         return self.weights.shape[-1]
@@ -32,25 +34,34 @@ class Arx(eqx.Module):
 
     def on(self, log: Log) -> "Arx":
         """The same models, to run on another log's days."""
-        return Arx(self.weights, *terms(log, self.order), self.order)
+        return Arx(self.weights, *terms(log, self.order), self.order, self.zones)
 
-    def start(self, lanes: tuple[int, ...]) -> Array:
-        """What past states have already added to each of the coming outputs."""
-        return jnp.zeros((self.order - 1, self.outputs.shape[1], *lanes))
+    def start(self, lanes: tuple[int, ...]) -> list[Array]:
+        """The earlier states, newest first."""
+        return [jnp.zeros((self.zones, *lanes))] * (self.order - 1)
 
     def step(
-        self, hidden: Array, rows: Array, states: Array, actions: Array
-    ) -> tuple[Array, Array, Array]:
-        count = len(states)
-        weights = self.weights[..., None, None, :]
-        lags = weights[: self.order * count].reshape(self.order, count, *weights.shape[1:])
-        coming = jnp.concatenate([hidden, jnp.zeros((1, *hidden.shape[1:]))])
-        coming += sum(lags[:, index] * state for index, state in enumerate(states))
+        self, hidden: list[Array], rows: Array, states: Array, actions: Array
+    ) -> tuple[list[Array], Array, Array]:
+        moved = [states, *hidden, actions]
+        weights = self.weights[: sum(map(len, moved))]
         # The model's error on the logged row is a deviation too: ARX does not replay residuals.
-        logged = jnp.einsum("er,rom->oem", self.regressors[rows], self.weights, precision="highest")
-        outputs = coming[0] + (logged - self.outputs[rows].T[..., None])[:, None]
-        outputs += sum(weights[self.order * count + i] * each for i, each in enumerate(actions))
-        return coming[1:], outputs[:count], outputs[count:]
+        regressors, logged = self.regressors[rows], self.outputs[rows]
+        if weights.shape[0] * weights.shape[1] <= UNROLLED:
+            terms = [each for group in moved for each in group]
+            columns = [
+                jnp.matmul(regressors, self.weights[:, index], precision="highest")
+                - logged[:, index, None]
+                + sum(weight * term for weight, term in zip(weights[:, index], terms, strict=True))
+                for index in range(weights.shape[1])
+            ]
+            meters = columns[self.zones :]
+            following = jnp.stack(columns[: self.zones])
+            return moved[:-2], following, jnp.stack(meters) if meters else following[:0]
+        outputs = jnp.einsum("rcem,rom->ocem", jnp.concatenate(moved), weights, precision="highest")
+        fitted = jnp.einsum("er,rom->oem", regressors, self.weights, precision="highest")
+        outputs += (fitted - logged.T[..., None])[:, None]
+        return moved[:-2], outputs[: self.zones], outputs[self.zones :]
 
 
 def terms(log: Log, order: int) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +98,8 @@ def fit_arx(log: Log, order: int, refits: int = 0, seed: int = 0) -> Arx:
     basis, restore = basis[:, kept], axes[kept].T / spread[kept] / scale[:, None]
     solutions = [basis.T @ outputs[rows]]
     solutions += _refit(basis, outputs[rows], refits, np.random.default_rng(seed))
-    return Arx(np.moveaxis(restore @ np.array(solutions), 0, -1), regressors, outputs, order)
+    weights = np.moveaxis(restore @ np.array(solutions), 0, -1)
+    return Arx(weights, regressors, outputs, order, len(log.signals.states))
 
 
 def _refit(
@@ -97,23 +109,26 @@ def _refit(
     rows, count = basis.shape
     both = np.column_stack([basis, outputs])
     # With few terms, all refits are one product of the draws with the rows' outer products.
-    small = rows * count * both.shape[1] < 2e7
-    products = (basis[:, :, None] * both[:, None]).reshape(rows, -1) if small else None
+    left, right = np.triu_indices(count, 0, both.shape[1])
+    products = basis[:, left] * both[:, right] if rows * len(left) < 2e7 else None
     solutions: list[np.ndarray] = []
     for done in range(0, refits, 100):
-        draws = np.array(
-            [
-                np.bincount(rng.integers(rows, size=rows), minlength=rows)
-                for _ in range(min(100, refits - done))
-            ],
-            float,
-        )
-        grams = (basis.T * each @ both for each in draws) if products is None else draws @ products
-        for gram in (each.reshape(count, -1) for each in grams):
-            solutions.append(
-                np.linalg.solve(gram[:, :count] + 1e-13 * np.eye(count), gram[:, count:])
-            )
+        draws = np.empty((min(100, refits - done), rows))
+        for each in draws:
+            each[:] = np.bincount(rng.integers(rows, size=rows), minlength=rows)
+        if products is None:
+            solutions += [_solve(basis.T * each @ both) for each in draws]
+            continue
+        grams = np.empty((len(draws), count, both.shape[1]))
+        grams[:, left, right] = sums = draws @ products
+        grams[:, right[right < count], left[right < count]] = sums[:, right < count]
+        solutions += list(_solve(grams))
     return solutions
+
+
+def _solve(grams: np.ndarray) -> np.ndarray:
+    count = grams.shape[-2]
+    return np.linalg.solve(grams[..., :count] + 1e-13 * np.eye(count), grams[..., count:])
 
 
 def choose_order(log: Log, highest: int = 24) -> int:

@@ -66,7 +66,7 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
     lags = [(name, -n) for name, n in tape.policy_reads]
     lags += [(name, tape.delay - n) for name, n in tape.cost_reads]
     depths = {name: lag for name, lag in sorted(lags) if lag > 0 and name in simulated}
-    peaks = np.array([cost.within_day == "max" for cost in tape.costs]).reshape(-1, 1, 1, 1)
+    peaks = [cost.within_day == "max" for cost in tape.costs]
     shown = tape.shown or simulated
     watched = (lanes[0], 1 if tape.shown else lanes[1], lanes[2])
     first = _Carry(
@@ -78,7 +78,7 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
         states=jnp.zeros((len(tape.names[0]), *lanes)),
         past={name: jnp.zeros((depth, *lanes)) for name, depth in depths.items()},
         out=Rollout(
-            jnp.zeros((tape.days, len(tape.costs), *lanes)) + jnp.where(peaks, -jnp.inf, 0.0),
+            [jnp.full((tape.days, *lanes), -jnp.inf if peak else 0.0, float) for peak in peaks],
             jnp.zeros((tape.traced + 1, len(shown), *watched) if tape.traced else 1),
             jnp.zeros(lanes, bool),
         ),
@@ -118,17 +118,17 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
             known |= {(name, offset): value for name, value in zip(names, values, strict=True)}
 
         daily, trace, failed = carry.out
-        today = _score(tape, look(tape.cost_reads, frame.scored, tape.delay), frame, daily)
+        daily = _score(tape, look(tape.cost_reads, frame.scored, tape.delay), frame, daily)
         if tape.traced:
             kept = jnp.stack([known[name, 0][:, : watched[1]] for name in shown])
             trace = trace.at[frame.trace].set(kept)
         failed |= ~jnp.isfinite(wanted).all(0) & (jnp.abs(states) < 1e9).all(0)
         past = {n: ring.at[t % len(ring)].set(known[n, 0]) for n, ring in carry.past.items()}
-        out = Rollout(daily.at[frame.day].set(today), trace, failed)
+        out = Rollout(daily, trace, failed)
         return _Carry(hidden, memories, following, past, out), None
 
     out = jax.lax.scan(step, first, (jnp.arange(len(tape.frames.rows)), tape.frames))[0].out
-    return out._replace(trace=out.trace[:-1])
+    return out._replace(daily=jnp.stack(out.daily, 1), trace=out.trace[:-1])
 
 
 def _over(size: int, function: Any, axes: Any) -> Any:
@@ -169,12 +169,13 @@ def _act(
     return [memory for memory, _ in results], actions.swapaxes(0, 1)
 
 
-def _score(tape: Tape, values: dict[Read, Array], frame: Frame, daily: Array) -> Array:
-    """Today's costs so far, with this step added."""
+def _score(tape: Tape, values: dict[Read, Array], frame: Frame, daily: list[Array]) -> list[Array]:
+    """Each cost by day, with this step added. Stacked, they would make XLA drop its vectors."""
     weight = frame.weight[:, None]
-    totals = []
-    for cost, so_far in zip(tape.costs, daily[frame.day], strict=True):
+    day, totals = frame.day if tape.days > 1 else 0, []
+    for cost, days in zip(tape.costs, daily, strict=True):
+        so_far = days[day]
         value = cost.expression.evaluate(values, jnp)
         added = jnp.maximum(so_far, value) if cost.within_day == "max" else so_far + weight * value
-        totals.append(jnp.where(weight > 0, added, so_far))
-    return jnp.stack(totals)
+        totals.append(days.at[day].set(jnp.where(weight > 0, added, so_far)))
+    return totals

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import count
-from math import ceil
+from math import ceil, prod
 
 import jax
 import numpy as np
@@ -26,6 +26,7 @@ from forerun.policies.host import raise_failure, watch
 # Lanes times states in one piece: enough to hide the cost of a step, few enough to stay in cache.
 PIECE = 8192
 HOST_CALLS, HOST_MODELS = 400_000, 24  # plain Python gets fewer models past so many calls
+MAX_RESULTS = 50_000  # candidates times models that are held at once
 MAX_GROUPS = 16  # compile time grows with the structures in one piece
 VECTOR = 8  # models fill whole vector registers: a ragged end costs more than padding
 THREADS = min(4, os.cpu_count() or 1)
@@ -80,8 +81,8 @@ def simulate(
         with jax.enable_x64(exact):
             return jax.device_put(record(log, episodes, costs, reads, trace, signals or shown(log)))
 
-    width = len(episodes.runs) * len(log.signals.states)
-    for names, tape, out in _run(dynamics, policies, tape_for, width, exact):
+    shape = len(episodes.runs), len(log.signals.states)
+    for names, tape, out in _run(dynamics, policies, tape_for, shape, exact):
         share = tape.share(log.steps_per_day).T.ravel()
         for name, lane in {name: lane for lane, name in enumerate(names)}.items():
             if out.failed[lane].any():
@@ -134,15 +135,17 @@ def _run(
     dynamics: Dynamics,
     policies: Mapping[str, Policy],
     tape_for: Callable[[tuple[Read, ...]], Tape],
-    width: int,
+    shape: tuple[int, int],
     exact: bool,
 ) -> Iterator[tuple[list[str], Tape, Rollout]]:
     """Each piece's rollout on all models. A scan uses one core, so several run at once."""
-    total = len(dynamics)
+    total, width = len(dynamics), prod(shape)
     with jax.enable_x64(exact):  # what all models share goes to the device once, not for each part
         one = dynamics.take(np.arange(1))
         dynamics = jax.tree.map(lambda a, b: jax.device_put(a) if a is b else a, dynamics, one)
-    pieces = list(_pieces(policies, max(1, PIECE // (width * min(total, 48)))))
+    # Short episodes compile for longer than they run, so more candidates share each program.
+    lanes, fewest = (3 * PIECE, 16) if shape[0] > 1 else (PIECE, 48)
+    together = min(lanes // (width * min(total, fewest)), MAX_RESULTS // total)
     pending: deque[tuple[list[str], Tape, list[Future[Rollout]]]] = deque()
 
     def finished() -> tuple[list[str], Tape, Rollout]:
@@ -152,14 +155,14 @@ def _run(
 
     pool = ThreadPoolExecutor(THREADS)
     try:
-        for piece in pieces:
+        for piece in _pieces(policies, max(1, together)):
             names = [name for group in piece for name in group]
             tape = tape_for(tuple(dict.fromkeys(r for n in names for r in policies[n].reads)))
             if on_host(policies[names[0]]):
                 yield names, tape, _run_on_host(dynamics, names[0], policies[names[0]], tape, exact)
                 continue
             groups = [stack([policies[name] for name in group]) for group in piece]
-            size = max(48, 3 * PIECE // (2 * width * len(names)))
+            size = max(fewest, lanes // (width * len(names)))
             parts = _even(total, size, VECTOR if total > 4 * VECTOR else 1)
             part = partial(_part, dynamics, groups, tape, exact)
             pending.append((names, tape, [pool.submit(part, models) for models in parts]))
