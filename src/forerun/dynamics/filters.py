@@ -1,5 +1,7 @@
 """A bank of first-order lags, from which every model form builds its memory of the past."""
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
@@ -9,6 +11,7 @@ LAGS = 8
 SLOWEST = 24 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
 
 
+@cache
 def time_constants(step: float) -> np.ndarray:
     """In seconds. The first lag is no lag at all."""
     return np.r_[0, np.geomspace(0.8 * step, max(SLOWEST, 12 * step), LAGS - 1)]
@@ -19,11 +22,13 @@ def within(step: float, hours: float) -> int:
     return int((time_constants(step) < hours * 3600).sum())
 
 
+@cache
 def decays(step: float) -> np.ndarray:
     """What each lag keeps from one step to the next: y(t) = r y(t-1) + (1 - r) input(t)."""
     return np.r_[0, np.exp(-step / time_constants(step)[1:])]
 
 
+@cache
 def in_series(step: float) -> np.ndarray:
     """Column k mixes the lags into the response of the first k of them, one after another.
 

@@ -28,8 +28,10 @@ def grounds(fits: Sequence[ZoneFit], resamples: np.ndarray, quantiles: np.ndarra
     def bell(middle: float, spread: float) -> np.ndarray:
         return np.exp(-0.5 * ((y - middle) / spread) ** 2) / spread
 
-    prior = 0.7 * bell(0.2, 0.11) + 0.3 * bell(0.6, 0.5)
-    posterior = np.cumsum(prior * bell(seen.mean(), np.hypot(0.2, 0.5 * seen.std())))
+    prior = 0.7 * bell(0.2, 0.11) + 0.3 * bell(0.6, 0.4)
+    # Now and then a fit is simply wrong, as when the logged heat is itself a noisy estimate.
+    likelihood = bell(seen.mean(), np.hypot(0.2, 0.5 * seen.std())) + 0.04
+    posterior = np.cumsum(prior * likelihood)
     return np.expm1(np.interp(quantiles, posterior / posterior[-1], y))
 
 

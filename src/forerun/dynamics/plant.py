@@ -40,6 +40,7 @@ def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.G
     for name in [name for name in setpoints if name in metered]:
         if metered[name][0] < TRUSTED and not _lands(log, name, zones[name]):
             del setpoints[name]
+    ranks = RANKS if len(zones) <= MAX_SHARING else RANKS[::2]  # many zones average out anyway
     sample = log.select(np.arange(len(log)) < SAMPLE)
     ranked: list[list[Drive | Guess]] = []
     for action in (name for name in zones if name not in setpoints):
@@ -49,7 +50,7 @@ def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.G
         if len(options) > 1:
             losses = _losses(sample, weather, zones, [*drives, *realise(sample, guessed)])
             close = losses.min() + 10 + 0.01 * len(sample)
-            order = np.argsort(losses)[[rank for rank in RANKS if rank < len(options)]]
+            order = np.argsort(losses)[[rank for rank in ranks if rank < len(options)]]
             options = [options[index] for index in order if losses[index] <= close]
         ranked.append(options)
     wanted = [each for options in ranked for each in options if isinstance(each, Guess)]
@@ -96,7 +97,8 @@ def _metered(
     moving = [name for name in zones if np.ptp(log.column(name)) > 0]
     amounts = {name: zones[name] for name in moving if _kinds(log, name) != ["water"]}
     for action in moving:
-        for meter in meters_for(log, action, log.column(action)):
+        shared = len(moving) > MAX_SHARING * len(log.signals.meters)
+        for meter in [] if shared else meters_for(log, action, log.column(action)):
             fits = []
             if "water" in _kinds(log, action):
                 fits += [
@@ -131,9 +133,12 @@ def _losses(
         rest = [noise.whiten(log, matrix[:, kept]), noise.slopes(log, matrix @ fit.theta)]
         others = np.column_stack(rest) * noise.weight[:, None]
         shared = others.T @ others
+        whitened: dict[bytes, np.ndarray] = {}  # heating and cooling often share their heat
         for index, drive in enumerate(drives):
-            columns = heat_columns(log, drive.sign * drive.heat[: len(log)])
-            own = noise.whiten(log, columns) * noise.weight[:, None]
+            heat = drive.heat[: len(log)]
+            if (key := heat.tobytes()) not in whitened:
+                whitened[key] = noise.whiten(log, heat_columns(log, heat)) * noise.weight[:, None]
+            own = drive.sign * whitened[key]
             gram = np.block([[own.T @ own, own.T @ others], [others.T @ own, shared]])
             positive = np.r_[np.ones(own.shape[1], bool), np.array(terms.positive)[kept]]
             theta = solve(gram, positive, np.r_[np.zeros(own.shape[1]), fit.unit[kept]])

@@ -25,7 +25,7 @@ from forerun.policies.host import raise_failure, watch
 
 # Lanes times states in one piece: enough to hide the cost of a step, few enough to stay in cache.
 PIECE = 8192
-HOST_CALLS, HOST_MODELS = 400_000, 24  # plain Python gets fewer models past so many calls
+HOST_CALLS, HOST_MODELS = 450_000, 24  # plain Python gets fewer models past so many calls
 MAX_RESULTS = 50_000  # candidates times models that are held at once
 MAX_GROUPS = 16  # compile time grows with the structures in one piece
 VECTOR = 8  # models fill whole vector registers: a ragged end costs more than padding

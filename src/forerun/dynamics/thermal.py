@@ -67,51 +67,43 @@ class Ensemble(eqx.Module):
     def step(
         self, hidden: tuple[Array, Array], rows: Array, states: Array, actions: Array
     ) -> tuple[tuple[Array, Array], Array, Array]:
+        # Sums over short axes are Python's: XLA's own do not fuse, and hold memory at each step.
         warmth, past_heat = hidden
         model = jax.tree.map(lambda leaf: leaf[..., None, None, :], self.members)
-        logged = jax.tree.map(
-            lambda leaf: jnp.moveaxis(jnp.asarray(leaf)[rows], 0, -1), self.logged
-        )
         decay = self.decay[:, None, None, None, None]
 
         # Where the zones would go with the logged heat on this step.
         sources = jnp.concatenate([warmth, decay * past_heat], 1)
-        free = (model.response * sources[:, self.inputs]).sum((0, 1))
-        free -= (model.leak * logged.draughts[:, None, None, :, None]).sum(0) * warmth[0]
+        free = sum(sum(model.response * sources[:, self.inputs]))
+        free -= sum(model.leak * _at(self.logged.draughts, rows)[:, None]) * warmth[0]
         if self.forcing is not None:
             free += jnp.asarray(self.forcing)[rows].swapaxes(0, 1)[:, None]
 
-        share = self.felt_share[..., None, None, None]
-        pushed = (model.on_zone * (share * warmth[:, self.felt]).sum(1)).sum(0)
-        pushed += (model.on_heat * past_heat).sum(0) + model.holds * free[self.felt[0]]
-        heat = self._emit(model, logged, actions[self.action], pushed, past_heat[0], rows)
+        felt = sum((self.felt_share[..., None, None, None] * warmth[:, self.felt]).swapaxes(0, 1))
+        pushed = sum(model.on_zone * felt + model.on_heat * past_heat)
+        pushed += model.holds * free[self.felt[0]]
+        heat = self._emit(model, rows, actions[self.action], pushed, past_heat[0])
 
         fresh = jnp.concatenate([jnp.zeros_like(free), heat])[self.inputs]
-        following = free + ((model.response * (1 - decay[:, None])).sum(0) * fresh).sum(0)
-        meters = jnp.maximum((model.metered * heat).sum(1), -logged.spare[:, None, :, None])
+        following = free + sum(sum(model.response * (1 - decay[:, None])) * fresh)
+        meters = jnp.maximum((model.metered * heat).sum(1), -_at(self.logged.spare, rows))
         hidden = decay * warmth + (1 - decay) * following, decay * past_heat + (1 - decay) * heat
         return hidden, self._sense(following, rows), meters
 
     def _emit(
-        self,
-        model: Members,
-        logged: Logged,
-        actions: Array,
-        pushed: Array,
-        last: Array,
-        rows: Array,
+        self, model: Members, rows: Array, actions: Array, pushed: Array, last: Array
     ) -> Array:
-        """The change in each drive's heat."""
-        earlier = jnp.moveaxis(jnp.asarray(self.logged.heat)[jnp.maximum(rows - 1, 0)], 0, -1)
-        heat, earlier, pushback = (
-            jnp.swapaxes(each, 1, 2)[..., self.members.form][:, None]
-            for each in (logged.heat, earlier, logged.pushback)
-        )
+        """The change in each drive's heat. `last` is that change on the step before."""
+
+        def by_form(series: Array, rows: Array) -> Array:
+            return jnp.asarray(series)[rows].swapaxes(0, 1)[:, None][..., self.members.form]
 
         def curve(action: Array) -> Array:
-            return (model.rise * ramps(action, self.bounds[..., None, None, None], jnp)).sum(0)
+            return sum(model.rise * ramps(action, self.bounds[..., None, None, None], jnp))
 
-        action = logged.actions[:, None, :, None]
+        heat, pushback = by_form(self.logged.heat, rows), by_form(self.logged.pushback, rows)
+        earlier = by_form(self.logged.heat, jnp.maximum(rows - 1, 0))
+        action = _at(self.logged.actions, rows)
         old, new = curve(action), curve(action + actions)
         before = jnp.where(model.throttles, old * (1 - pushback), -pushback)
         after = jnp.where(
@@ -136,3 +128,8 @@ class Ensemble(eqx.Module):
         within = (rows[:, None] * 0.618034 + self.members.form * 0.414214) % 1.0 * 0.998 + 0.001
         rounded = size * jnp.floor(deviation / jnp.where(size > 0, size, 1.0) + within)
         return deviation + jax.lax.stop_gradient(jnp.where(size > 0, rounded - deviation, 0.0))
+
+
+def _at(series: Array, rows: Array) -> Array:
+    """Each episode's row, shaped to broadcast over the lanes."""
+    return jnp.asarray(series)[rows].T[:, None, :, None]

@@ -71,7 +71,7 @@ class ZoneFit:
         gram[count:, count:] += NOISE_DAMPING * np.eye(len(gram) - count)
         outdoor, below = self.terms.pick("outdoor"), self.terms.pick("ground")
         if outdoor.any():
-            ratio, firmness = (0.2, 0.3) if ground is None else (ground, 30.0)
+            ratio, firmness = (0.2, 0.3) if ground is None else (ground, 100.0)
             loss = max((outdoor + below) @ self.theta, 1e-6)
             row = firmness * (below - ratio * outdoor) / loss
             gram[:count, :count] += np.outer(row, row)
