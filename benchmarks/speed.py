@@ -21,6 +21,8 @@ import speed_cases as cases
 from speed_timing import COUNTING, HERE, apart, api, forerun, middle, table, timed
 
 FRESH = count()
+# BLAS threads only get in each other's way on the script's small matrices.
+SCRIPT = ("env", "OPENBLAS_NUM_THREADS=1", sys.executable, HERE / "speed_script.py")
 
 
 @dataclass
@@ -77,25 +79,25 @@ def ratios(bench):
 
 
 def _ratios(bench, gaps):
-    study, script = bench.study, HERE / "speed_script.py"
+    study = bench.study
     tables = tomllib.loads(study.read_text())
     rules = f"{len(tables['policies'])} rules"
     if bench.rivals:
         networks, weights = _pretrained(bench)
         ours = api(f"forerun.evaluate({str(networks)!r}, method='arx', bootstrap=100)", repeats=4)
-        theirs = timed(bench.rivals, script, study, "--lstm", *weights).report
+        theirs = timed(*SCRIPT[:2], bench.rivals, SCRIPT[-1], study, "--lstm", *weights).report
         gaps["LSTM policies"] = _gap(ours.value, theirs["figures"])
         work = "10 LSTM policies, `arx`, 100 refits, warm API"
         yield work, ours.warm, "script, PyTorch, after imports", theirs["seconds"]
 
-    theirs = timed(sys.executable, script, study, "--refits", 2000)
+    theirs = timed(*SCRIPT, study, "--refits", 2000)
     arx = bench.cold_and_warm("evaluate", study, "--method", "arx", "--bootstrap", 2000, repeats=3)
     for cache, ours in zip(("cold", "warm"), arx, strict=True):
         yield f"{rules}, `arx`, 2,000 refits, {cache} command", ours.wall, "script", theirs.wall
     ours = api(f"forerun.evaluate({str(study)!r}, method='arx')", repeats=1)
     gaps["rules"] = _gap(ours.value, theirs.report["figures"])
 
-    rivals = {"script, 100 refits": middle(lambda: timed(sys.executable, script, study)).wall}
+    rivals = {"script, 100 refits": middle(lambda: timed(*SCRIPT, study)).wall}
     if bench.rivals:
         fits = len(tables["policies"]) * len(tables["costs"])
         one = timed(bench.rivals, HERE / "speed_d3rlpy.py", study).report["seconds"]
