@@ -139,7 +139,7 @@ def choose_order(log: Log, highest: int = 24) -> int:
     for name in log.signals.states if len(rows) > 3 * highest else ():
         lags = [log.read(Read(name, -lag))[rows] for lag in (*range(highest), -1)]
         # The last column of R holds the part of the next state that each further lag explains.
-        gains = np.linalg.qr(np.column_stack([np.ones(len(rows)), *lags]), "r")[1:, -1] ** 2
+        gains = np.linalg.qr(np.column_stack([np.ones(len(rows)), *lags])).R[1:, -1] ** 2
         left = np.cumsum(gains[::-1])[::-1]
         partial = np.sqrt(gains / (left + 1e-18 * len(rows)))[:-1]
         clear = np.flatnonzero(partial > 3 / np.sqrt(len(rows)))  # 1.96 fires once in 20 lags
