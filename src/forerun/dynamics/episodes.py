@@ -33,7 +33,7 @@ def whole_log(log: Log) -> Episodes:
     A candidate would not have paused during the gap, so the structure would still hold its heat.
     Each later segment therefore first rehearses its own opening days, unscored.
     """
-    runs = []
+    runs: list[Run] = []
     for start, stop in log.spans:
         rows = np.arange(start, stop - 1)
         days = min(WARM_UP_DAYS, int(len(rows) / log.steps_per_day)) if runs else 0

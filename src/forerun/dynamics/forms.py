@@ -86,11 +86,11 @@ def fit_group(
     base, physical = group.terms(log), is_temperature(log, group.zones[0])
     near = [each for each in emitters if set(each[0].zones) & set(group.zones)]
     floating = ~np.any([loop.active for loop in group.loops if not loop.meter], axis=0)
-    fits, heats = [], []
+    fits, heats = [], list[dict[object, np.ndarray]]()
     forms = [FORMS[index % len(FORMS)] for index in range(quantiles.shape[1])]
     for index, form in enumerate(forms):
         drives = [each[index % len(each)] for each in near]
-        heats.append({**shared, **{drive: drive.sign * drive.heat for drive in drives}})
+        heats.append(shared | {drive: drive.sign * drive.heat for drive in drives})
         noise = Noise.guess(log, form.order)
         if not floating.all() and floating.sum() > 5 * len(base.positive):
             # An unmetered loop's heat is unknown, so only the steps without it can be fitted.

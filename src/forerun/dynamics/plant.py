@@ -46,7 +46,7 @@ def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.G
     for action in (name for name in zones if name not in setpoints):
         miss, drives = metered.get(action, (np.inf, []))
         guessed = [] if miss < TRUSTED else guesses(log, action, zones[action], _kinds(log, action))
-        options = [*drives, *guessed]
+        options: list[Drive | Guess] = [*drives, *guessed]
         if len(options) > 1:
             losses = _losses(sample, weather, zones, [*drives, *realise(sample, guessed)])
             close = losses.min() + 10 + 0.01 * len(sample)

@@ -74,7 +74,7 @@ class Ensemble(eqx.Module):
 
         # Where the zones would go with the logged heat on this step.
         sources = jnp.concatenate([warmth, decay * past_heat], 1)
-        free = sum(sum(model.response * sources[:, self.inputs]))
+        free: Array = sum(map(sum, model.response * sources[:, self.inputs]))
         free -= sum(model.leak * _at(self.logged.draughts, rows)[:, None]) * warmth[0]
         if self.forcing is not None:
             free += jnp.asarray(self.forcing)[rows].swapaxes(0, 1)[:, None]

@@ -166,5 +166,7 @@ def drive(log: Log, loop: Loop, heat: np.ndarray, effects: np.ndarray, headroom:
     laws = tuple(
         Law(straight(loop.sign / each, bounds), cap=cap, holds=loop.sign / each) for each in effects
     )
-    where = ("setpoint", loop.action, (loop.zone,), loop.sign)
-    return Drive(*where, heat, -wanted, laws, loop.meter, loop.share)
+    zones = (loop.zone,)
+    return Drive(
+        "setpoint", loop.action, zones, loop.sign, heat, -wanted, laws, loop.meter, loop.share
+    )

@@ -69,7 +69,8 @@ def replay(
                 found.changes[key] = change(cost, daily[key], today[key], share, doubt)
         return found
 
-    results, watched = {}, {**costs, **support.probes}
+    results: dict[str, Assessment] = {}
+    watched = {**costs, **support.probes}
     for first in (True, False):
         chosen = {name: each for name, each in policies.items() if (name == TODAY) == first}
         runs = simulate(log, building.ensemble, whole_log(log), chosen, watched, traced)

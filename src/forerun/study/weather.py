@@ -46,12 +46,29 @@ def under_weather(
     if any(each.estimate is None for each in base.costs.values()):
         reason = next(each.message for each in base.findings if each.severity == "refusal")
         raise InputError(f"This log cannot give a baseline under other weather. {reason}")
-    _rebase(study, result, base, found, missed, np.asarray(log.dates[base.days], str).tolist())
-    message = (
-        f"All figures are for the weather in {path.name}. The baseline is simulated, with {source}."
-    )
-    result.findings.append(Finding("other-weather", message))
+    sunless = not set(building.weather.sunny) & set(other.log.columns)
+    dates = np.asarray(log.dates[base.days], str).tolist()
+    _rebase(study, result, base, found, _doubts(result, base, missed, sunless), dates)
+    message = f"All figures are for the weather in {path.name}. The baseline is simulated, with "
+    result.findings.append(Finding("other-weather", f"{message}{source}."))
+    if sunless:
+        message = "The sun is not in both the log and the other weather, so intervals are widened."
+        result.findings.append(Finding("sun-unknown", message, "warning"))
     return result
+
+
+def _doubts(result: Result, base: Assessment, missed: float, sunless: bool) -> dict[str, float]:
+    """For each cost, a further margin as a share of it, for all that new weather may hold.
+
+    Altitude, sky and ground change with a climate and are in no column. That error, and a copied
+    controller's, grow with how far the cost moves from that of the borrowed days.
+    """
+    doubts = {}
+    for name, cost in base.costs.items():
+        new, old = abs(cost.estimate or 0), abs(result.baseline[name])
+        moved = abs(new - old) / max(new, old, 1e-300)
+        doubts[name] = (0.3 + missed) * moved + 0.1 * sunless
+    return doubts
 
 
 def _rebase(
@@ -59,21 +76,21 @@ def _rebase(
     result: Result,
     base: Assessment,
     found: dict[str, Assessment],
-    missed: float,
+    doubts: dict[str, float],
     dates: list[str],
 ) -> None:
     """Compare with today's controller as simulated, in place of the borrowed days."""
-    # What a copy gets wrong grows with how far it must move from the days that it borrowed.
-    margins = {
-        name: missed * abs((each.estimate or 0) - result.baseline[name])
-        for name, each in base.costs.items()
-    }
+
+    def widened(figure: Estimate, key: str) -> Estimate:
+        return figure.plus(0, doubts[key] * abs(figure.estimate or 0))
+
     result.baseline = {name: each.estimate or 0.0 for name, each in base.costs.items()}
     result.limits = study.limits_for(result.baseline)
     for name, policy in result.policies.items():
-        judged = dict(found[name].costs)
+        judged = {key: widened(figure, key) for key, figure in found[name].costs.items()}
         for key, cost in policy.costs.items():
-            cost.change = found[name].changes.get(key, Estimate()).plus(0, margins[key])
+            cost.low, cost.high = judged[key].low, judged[key].high
+            cost.change = widened(found[name].changes.get(key, Estimate()), key)
             if key in study.limits and study.limits[key].reads:
                 # A limit that moves with the baseline shares its error.
                 judged[key] = cost.change.plus(result.baseline[key])
