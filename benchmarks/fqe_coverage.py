@@ -27,9 +27,10 @@ SETTINGS = {
 def show(name, pairs):
     given = np.array([(c.estimate, c.low, c.high, t) for c, t in pairs if c.estimate is not None])
     estimate, low, high, truth = given.reshape(-1, 4).T
+    held = np.mean((low <= truth) & (truth <= high))
     print(
-        f"  {name}: {len(given)} of {len(pairs)} given, {np.mean((low <= truth) & (truth <= high)):.1%} "
-        f"hold, half-width {np.median((high - low) / 2 / truth):.1%}, "
+        f"  {name}: {len(given)} of {len(pairs)} given, {held:.1%} hold, "
+        f"half-width {np.median((high - low) / 2 / truth):.1%}, "
         f"error {np.mean(np.abs(estimate / truth - 1)):.1%}"
     )
 
