@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from rc_building import RcBuilding
 
@@ -48,3 +49,28 @@ def test_an_idle_setpoint_matters_only_where_a_candidate_reaches_it():
     harmless, cooled = (each.costs["energy"].estimate for each in result.policies.values())
     assert harmless == pytest.approx(result.baseline["energy"])
     assert cooled is None
+
+
+@pytest.mark.parametrize(("every", "answerable"), [(12, False), (96, True)])
+def test_dropouts_are_answered_only_where_a_candidate_can_settle(every, answerable):
+    building, warmer = RcBuilding("thermostat", days=14), {"target": "ahead(setpoint, 4) + 1"}
+    frame = building.frame({"target": "ahead(setpoint, 4)"})
+    frame = frame.filter(pl.int_range(pl.len()) % every != 0)
+    result = forerun.evaluate(building.study(new=warmer), frame)
+    energy = result.policies["new"].costs["energy"]
+    assert ("fragmented-log" not in {each.code for each in result.findings}) == answerable
+    if answerable:
+        assert energy.low <= building.truth(warmer)["energy"] <= energy.high
+    else:
+        assert energy.estimate is None
+
+
+def test_a_state_that_is_no_temperature_leaves_the_answer_alone():
+    building = RcBuilding("water", days=14)
+    frame = building.frame({"supply": "35 + 5 * (ahead(setpoint, 4) - zone)"})
+    frame = frame.with_columns(co2=400 + 600 * pl.col("occupied").ewm_mean(alpha=0.2))
+    study = building.study(new={"supply": "35 + 5 * (21 - zone)"})
+    plain = forerun.evaluate(study, frame).policies["new"].costs["energy"].estimate
+    study["signals"]["states"].append("co2")
+    with_co2 = forerun.evaluate(study, frame).policies["new"].costs["energy"].estimate
+    assert with_co2 == pytest.approx(plain, rel=1e-6)

@@ -10,6 +10,7 @@ from forerun.core.errors import InputError
 from forerun.logs.log import DAY, Log
 
 WARM_UP_DAYS = 2
+NEARLY_A_DAY = 0.75
 
 
 class Run(NamedTuple):
@@ -36,11 +37,17 @@ def whole_log(log: Log) -> Episodes:
     runs: list[Run] = []
     for start, stop in log.spans:
         rows = np.arange(start, stop - 1)
-        days = min(WARM_UP_DAYS, int(len(rows) / log.steps_per_day)) if runs else 0
-        warm_up = round(days * log.steps_per_day)
+        days = min(WARM_UP_DAYS, int(len(rows) / log.steps_per_day + 1 - NEARLY_A_DAY))
+        warm_up = min(round(days * log.steps_per_day), len(rows)) if runs else 0
         if len(rows):
             runs.append(Run(np.concatenate([rows[:warm_up], rows]), warm_up))
     return Episodes([runs])
+
+
+def unsettled(log: Log) -> float:
+    """The share of steps in segments too short to rehearse, where a candidate starts cold."""
+    short = log.last - log.first < NEARLY_A_DAY * log.steps_per_day
+    return float(short[log.usable].mean())
 
 
 def midnights(log: Log, days: int = 1) -> np.ndarray:

@@ -50,6 +50,7 @@ class GroupFit:
     heats: dict[object, np.ndarray]  # the series behind each group of heat terms, signed
     responses: dict[Drive, np.ndarray]  # (lags, members) from each drive's heat
     errors: np.ndarray  # of the balance on each row, by fits that left that row's days out
+    lift: np.ndarray  # degrees on each row from unmetered loops, for which the balance has no term
 
 
 def groups(
@@ -84,7 +85,7 @@ def fit_group(
     """Each form's members. `emitters` holds each action's explanations; the forms take turns."""
     shared, holding = _thermostat_heat(group)
     base, physical = group.terms(log), is_temperature(log, group.zones[0])
-    near = [each for each in emitters if set(each[0].zones) & set(group.zones)]
+    near = [each for each in emitters if not physical or set(each[0].zones) & set(group.zones)]
     floating = ~np.any([loop.active for loop in group.loops if not loop.meter], axis=0)
     fits, heats = [], list[dict[object, np.ndarray]]()
     forms = [FORMS[index % len(FORMS)] for index in range(quantiles.shape[1])]
@@ -98,10 +99,13 @@ def fit_group(
             noise = replace(noise, weight=noise.weight * floating)
         fits.append(fit_zone(log, with_heat(log, base, heats[-1], physical), noise, holding))
     drawn = members.draw(log, fits, resamples, quantiles)
-    return [
-        GroupFit(fit.terms.places, thetas, heat, _responses(log, group, fit, thetas, form), errors)
-        for fit, (thetas, errors), heat, form in zip(fits, drawn, heats, forms, strict=True)
-    ]
+    found = []
+    for fit, (thetas, errors), heat, form in zip(fits, drawn, heats, forms, strict=True):
+        responses = _responses(log, group, fit, thetas, form)
+        unmetered = [d for d in responses if d.kind == "setpoint" and not d.meter]
+        lift = sum((drive.sign * drive.heat for drive in unmetered), np.zeros(len(log)))
+        found.append(GroupFit(fit.terms.places, thetas, heat, responses, errors + lift, lift))
+    return found
 
 
 def _thermostat_heat(group: Group) -> tuple[dict[object, np.ndarray], dict[object, float]]:

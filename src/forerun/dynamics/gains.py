@@ -9,15 +9,16 @@ from forerun.dynamics.balance import Terms
 from forerun.dynamics.filters import bank, in_series, within
 from forerun.logs.log import Log
 
-_OUTDOOR = re.compile(r"out|amb|ext|^oat?(\b|_)|_oat?$|dry.?bulb|weather|^t_?[ao]$", re.IGNORECASE)
-_NO_TEMPERATURE = re.compile(r"hum|(^|_)rh|co2|dew|wet|wind|sol|rad|sun|press|flow", re.IGNORECASE)
+_OUTDOOR = re.compile(r"out(?!let)|amb|ext(?!ract)|(^|_)oat?(_|$)|dry.?bulb|weather|^t_?[ao]$")
+_MOISTURE = re.compile(r"hum|(^|_)rh(_|$)|dew|wet")
+_OTHER_QUANTITY = re.compile(r"co2|voc|wind(?!ow)|sol|rad|sun|press|flow")
 
 
 def is_temperature(log: Log, name: str) -> bool:
-    values = log.column(name)
-    return not _NO_TEMPERATURE.search(name.replace("window", "")) and bool(
-        np.abs(values).max() < 130 or 220 < values.min() < values.max() < 340
-    )
+    values, name = log.column(name), name.lower()
+    if _MOISTURE.search(name) or (_OTHER_QUANTITY.search(name) and "temp" not in name):
+        return False
+    return bool(np.abs(values).max() < 130 or 220 < values.min() < values.max() < 340)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _outdoor_score(log: Log, name: str) -> float:
     if len(np.unique(values)) < 8 or abs(np.median(values) - indoors) > 75:
         return 0.0
     rough = np.abs(np.diff(values))[log.usable[:-1]].mean() / values.std() / (log.step / 900)
-    named = bool(_OUTDOOR.search(name))
+    named = bool(_OUTDOOR.search(name.lower()))
     return (1 + named) / (1 + rough) * (is_temperature(log, name) and (named or rough < 0.1))
 
 

@@ -1,7 +1,7 @@
 """What each action does to its zones, worked out from the log alone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,14 +41,16 @@ def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.G
         if metered[name][0] < TRUSTED and not _lands(log, name, zones[name]):
             del setpoints[name]
     ranks = RANKS if len(zones) <= MAX_SHARING else RANKS[::2]  # many zones average out anyway
-    sample = log.select(np.arange(len(log)) < SAMPLE)
     ranked: list[list[Drive | Guess]] = []
     for action in (name for name in zones if name not in setpoints):
         miss, drives = metered.get(action, (np.inf, []))
         guessed = [] if miss < TRUSTED else guesses(log, action, zones[action], _kinds(log, action))
         options: list[Drive | Guess] = [*drives, *guessed]
         if len(options) > 1:
-            losses = _losses(sample, weather, zones, [*drives, *realise(sample, guessed)])
+            rows = _busiest(log.column(action))
+            sample = log.select(rows)
+            measured = [replace(drive, heat=drive.heat[rows]) for drive in drives]
+            losses = _losses(sample, weather, zones, [*measured, *realise(sample, guessed)])
             close = losses.min() + 10 + 0.01 * len(sample)
             order = np.argsort(losses)[[rank for rank in ranks if rank < len(options)]]
             options = [options[index] for index in order if losses[index] <= close]
@@ -62,23 +64,30 @@ def identify(log: Log, weather: Weather, resamples: np.ndarray, rng: np.random.G
     return Plant(find_loops(log, setpoints), emitters)
 
 
+def _busiest(action: np.ndarray) -> np.ndarray:
+    """A mask for the SAMPLE rows in a row where the action moves most: it may idle for a season."""
+    moved = np.cumsum(np.abs(np.diff(action, prepend=action[0])))
+    start = int(np.argmax(moved[SAMPLE:] - moved[:-SAMPLE])) if len(action) > SAMPLE else 0
+    return (np.arange(len(action)) - start) // SAMPLE == 0
+
+
 def _lands(log: Log, action: str, zones: tuple[str, ...]) -> bool:
     return bool((np.abs(log.mean(zones)[1:] - log.column(action)[:-1]) < 0.2).mean() > 0.3)
 
 
 def _kinds(log: Log, action: str) -> list[Kind]:
-    """A range that starts at zero or below is an amount; any other may be a temperature."""
+    """By the study's word, then the name. Failing those, a range from zero suggests an amount."""
     stated = log.signals.kinds.get(action)
     low, high = log.signals.actions[action]
     if stated in ("water", "setpoint"):
         return ["water"]
     if stated == "power" or low < 0 or (not stated and _POWER.search(action)):
         return ["power"]
-    if stated == "valve" or (low == 0 and log.column(action).min() < 0.02 * high):
+    if stated == "valve" or (_AMOUNT.search(action) and "temp" not in action.lower()):
         return ["valve"]
-    if low > 0 and (_TEMPERATURE.search(action) or not _AMOUNT.search(action)):
+    if high > 10 and (low > 0 or _TEMPERATURE.search(action)):
         return ["water"]
-    return ["valve"] if _AMOUNT.search(action) else ["water", "valve"]
+    return ["valve"] if log.column(action).min() < low + 0.02 * high else ["water", "valve"]
 
 
 def _metered(
@@ -96,9 +105,8 @@ def _metered(
 
     moving = [name for name in zones if np.ptp(log.column(name)) > 0]
     amounts = {name: zones[name] for name in moving if _kinds(log, name) != ["water"]}
-    for action in moving:
-        shared = len(moving) > MAX_SHARING * len(log.signals.meters)
-        for meter in [] if shared else meters_for(log, action, log.column(action)):
+    for action in moving if len(moving) <= MAX_SHARING * len(log.signals.meters) else ():
+        for meter in meters_for(log, action, log.column(action)):
             fits = []
             if "water" in _kinds(log, action):
                 fits += [
@@ -135,9 +143,9 @@ def _losses(
         shared = others.T @ others
         whitened: dict[bytes, np.ndarray] = {}  # heating and cooling often share their heat
         for index, drive in enumerate(drives):
-            heat = drive.heat[: len(log)]
-            if (key := heat.tobytes()) not in whitened:
-                whitened[key] = noise.whiten(log, heat_columns(log, heat)) * noise.weight[:, None]
+            if (key := drive.heat.tobytes()) not in whitened:
+                columns = heat_columns(log, drive.heat)
+                whitened[key] = noise.whiten(log, columns) * noise.weight[:, None]
             own = drive.sign * whitened[key]
             gram = np.block([[own.T @ own, own.T @ others], [others.T @ own, shared]])
             positive = np.r_[np.ones(own.shape[1], bool), np.array(terms.positive)[kept]]

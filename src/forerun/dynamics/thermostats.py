@@ -13,7 +13,9 @@ from forerun.dynamics.wiring import meters_for
 from forerun.logs.log import Log
 
 _SETPOINT = re.compile(r"set_?p|st?pt|sp$|(^|_)sp_|thermostat", re.IGNORECASE)
-_SUPPLY = re.compile(r"supply|water|flow|discharge|chw|hw|sat|dat|swt", re.IGNORECASE)
+_SUPPLY = re.compile(
+    r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)", re.IGNORECASE
+)
 _COOLING, _HEATING = re.compile("cool|clg", re.IGNORECASE), re.compile("heat|htg", re.IGNORECASE)
 
 

@@ -4,7 +4,7 @@ Each new day borrows the states, actions and heat of a similar logged day. The e
 forced by whatever its heat balance says that the borrowed day gets wrong.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.dynamics.balance import Terms, blocks
+from forerun.dynamics.balance import Terms
 from forerun.dynamics.ensemble import Building, alternate
 from forerun.dynamics.episodes import midnights
 from forerun.dynamics.forms import Group, GroupFit, with_heat
@@ -20,6 +20,7 @@ from forerun.dynamics.gains import add_gains
 from forerun.logs.log import Log
 
 LEAD_IN_DAYS = 4
+STRETCHES = 6  # of the log, whose mean errors show how far a model drifts
 
 
 class Moved(NamedTuple):
@@ -30,10 +31,12 @@ class Moved(NamedTuple):
 def same_days(building: Building, given: Mapping[str, np.ndarray]) -> Moved:
     """The logged days under other disturbances. What the model missed on them is replayed."""
     log = building.log
-    rows = np.arange(len(log))
-    members = len(building.ensemble) // len(building.forms)
     shifted = replace(log, columns={**log.columns, **given})
-    return _moved(building, shifted, rows, np.tile(rows[:, None], members), 0, 0.0)
+
+    def missed(group: Group, fit: GroupFit) -> np.ndarray:
+        return _errors(log, group, fit, slice(None))
+
+    return _moved(building, shifted, np.arange(len(log)), 0, missed)
 
 
 def other_days(building: Building, days: Log, seed: int) -> Moved:
@@ -52,14 +55,19 @@ def other_days(building: Building, days: Log, seed: int) -> Moved:
         columns[name][len(lead) :] = days.columns[name]
     for name in log.signals.states if joined else ():
         columns[name][len(lead)] = log.column(name)[-1]
-    time, segment = (
-        np.r_[log.time[lead], days.time],
-        np.r_[days.segment[:1].repeat(len(lead)), days.segment],
-    )
+    segment = np.r_[days.segment[:1].repeat(len(lead)), days.segment]
+    whole = Log(log.signals, log.step, np.r_[log.time[lead], days.time], segment, columns)
     members = len(building.ensemble) // len(building.forms)
     replayed = np.column_stack([_some_rows(log, days, rng) for _ in range(members)])
-    whole = Log(log.signals, log.step, time, segment, columns)
-    return _moved(building, whole, np.r_[lead, rows], replayed, len(lead), rng.normal(size=members))
+    bias = rng.normal(size=members)
+
+    def missed(group: Group, fit: GroupFit) -> np.ndarray:
+        errors, plain = _errors(log, group, fit, slice(None)), building.forms[-1][group]
+        drift = np.std([part.mean() for part in np.array_split(plain.errors, STRETCHES)])
+        lasting = bias * drift * _loss(fit) / _loss(plain).mean()
+        return np.take_along_axis(errors - errors.mean(0), replayed, 0) - lasting
+
+    return _moved(building, whole, np.r_[lead, rows], len(lead), missed)
 
 
 def _whole_days(log: Log) -> np.ndarray:
@@ -104,26 +112,20 @@ def _moved(
     building: Building,
     whole: Log,
     rows: np.ndarray,
-    replayed: np.ndarray,
     lead: int,
-    bias: np.ndarray | float,
+    missed: Callable[[Group, GroupFit], np.ndarray],
 ) -> Moved:
-    """`whole` borrows `rows` of the log. Its first `lead` rows only settle the lags."""
-    log, ensemble = building.log, building.ensemble
-    forcing = []
+    """`whole` borrows `rows` of the log, and its first `lead` rows only settle the lags.
+
+    `missed` gives the balance's errors to replay on the other rows, for each member.
+    """
+    states, ensemble, forcing = building.log.signals.states, building.ensemble, []
     for fits in building.forms:
-        forcing.append(np.zeros((len(whole) - lead, len(log.signals.states), replayed.shape[1])))
-        for (group, fit), plain in zip(fits.items(), building.forms[-1].values(), strict=True):
-            missed = _errors(log, group, fit, slice(None))
-            missed = np.take_along_axis(missed, replayed, 0) - missed.mean(0) * (
-                lead > 0 or np.any(bias)
-            )
-            drift = np.std(
-                [part.mean() for part in np.array_split(plain.errors, min(6, len(blocks(log))))]
-            )
-            scale = _loss(fit) / _loss(plain).mean()
-            push = _errors(whole, group, fit, rows)[lead:] - missed + bias * drift * scale
-            forcing[-1][:, [log.signals.states.index(zone) for zone in group.zones]] = push[:, None]
+        pushes: dict[str, np.ndarray] = {}
+        for group, fit in fits.items():
+            push = _errors(whole, group, fit, rows)[lead:] - missed(group, fit)
+            pushes |= dict.fromkeys(group.zones, push)
+        forcing.append(np.stack([pushes[zone] for zone in states], 1))
     new = whole.select(np.arange(len(whole)) >= lead)
     new = replace(new, columns={**new.columns, **_meters(building, new, rows[lead:])})
     logged = jax.tree.map(lambda leaf: leaf[rows[lead:]], ensemble.logged)
@@ -140,7 +142,7 @@ def _errors(log: Log, group: Group, fit: GroupFit, rows: np.ndarray | slice) -> 
     """Each member's prediction of the next temperature, less the one in `log`."""
     heats = {name: heat[rows] for name, heat in fit.heats.items()}
     errors = with_heat(log, group.terms(log, rows), heats, True).matrix() @ fit.thetas
-    return errors * log.usable[:, None]
+    return (errors + fit.lift[rows, None]) * log.usable[:, None]
 
 
 def _meters(building: Building, new: Log, rows: np.ndarray) -> dict[str, np.ndarray]:

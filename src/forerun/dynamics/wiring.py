@@ -26,9 +26,13 @@ def namesake(name: str, siblings: Sequence[str], among: Sequence[str]) -> str | 
     return among[shared.index(best)] if best and shared.count(best) == 1 else None
 
 
+def temperatures(log: Log) -> tuple[str, ...]:
+    return tuple(name for name in log.signals.states if is_temperature(log, name))
+
+
 def served(log: Log) -> dict[str, tuple[str, ...]]:
     """The zones on which each action acts: by name, or else by its effect on the next step."""
-    states, actions = log.signals.states, tuple(log.signals.actions)
+    states, actions = temperatures(log) or log.signals.states, tuple(log.signals.actions)
     named = {action: namesake(action, actions, states) for action in actions}
     if all(named.values()) and set(named.values()) == set(states):
         return {action: (zone,) for action, zone in named.items() if zone}
@@ -59,10 +63,10 @@ def _effects(log: Log, zone: str) -> np.ndarray:
 
 def neighbours(log: Log) -> dict[str, tuple[str, ...]]:
     """For each temperature, the others that move most like it."""
-    zones = [name for name in log.signals.states if is_temperature(log, name)]
+    zones = temperatures(log)
     found: dict[str, tuple[str, ...]] = dict.fromkeys(log.signals.states, ())
     if len(zones) > 1:
-        moves = np.diff(log.matrix(tuple(zones)), axis=0)[log.usable[:-1]]
+        moves = np.diff(log.matrix(zones), axis=0)[log.usable[:-1]]
         moves /= np.linalg.norm(moves, axis=0) + 1e-12
         for zone, likeness in zip(zones, moves.T @ moves, strict=True):
             closest = [zones[index] for index in np.argsort(-likeness) if zones[index] != zone]

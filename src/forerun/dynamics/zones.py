@@ -111,6 +111,8 @@ def fit_zone(
     first = sum(direct.values()) if held > 0.3 else stores
     theta = solve(weighted.T @ weighted, terms.positive, first + 1e-9 * stores)
     for _ in range(rounds):
+        if holding and not 0 < stores @ theta < np.inf:  # the heat says nothing of the temperature
+            return fit_zone(log, terms, noise)
         theta = theta / (stores @ theta)
         error = matrix @ theta
         noise = replace(noise, weight=weights(log, noise.whiten(log, error), fitted))

@@ -1,6 +1,7 @@
 """The approximate model method of Chen et al. (2020): Algorithm 1 and the bootstrap of §3.3."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from forerun.core.policy import Policy
 from forerun.dynamics.arx import Arx
 from forerun.dynamics.episodes import midnights, windows
 from forerun.dynamics.simulate import Simulation, simulate
-from forerun.estimators.assessment import Assessment, bands
+from forerun.estimators.assessment import Assessment, bands, fewer_models
 from forerun.logs.log import Log
 
 
@@ -28,9 +29,11 @@ def approximate_model(
     first_rows = [runs[0].rows[0] for runs in episodes.runs]
     traced = episodes.runs[0][0].rows  # a day from the middle of the log
     runs = simulate(log, models, episodes, policies, costs, traced, exact=False)
-    results = {
-        name: _bootstrap(name, run, costs, log.day[first_rows], traced) for name, run in runs
-    }
+    results = {}
+    for name, run in runs:
+        found = _bootstrap(name, run, costs, log.day[first_rows], traced)
+        notes = fewer_models(name, run.daily, len(models))
+        results[name] = replace(found, findings=found.findings + notes)
     return {name: results[name] for name in policies}
 
 

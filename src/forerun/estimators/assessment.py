@@ -29,3 +29,13 @@ def bands(trace: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         name: np.quantile(each[:, :100], [0.025, 0.5, 0.975], axis=1)
         for name, each in trace.items()
     }
+
+
+def fewer_models(name: str, daily: dict[str, np.ndarray], fitted: int) -> tuple[Finding, ...]:
+    """A note, if a candidate ran on only some of the fitted models."""
+    used = next(iter(daily.values())).shape[1]
+    message = (
+        f"{name} runs as plain Python, one call at a time, so it ran on {used} of the {fitted} "
+        "models. A rule, or Python that can be compiled, would run on all."
+    )
+    return (Finding("fewer-models", message, policy=name),) if used < fitted else ()

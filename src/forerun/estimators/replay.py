@@ -11,7 +11,7 @@ from forerun.core.policy import Policy
 from forerun.dynamics.ensemble import Building
 from forerun.dynamics.episodes import whole_log
 from forerun.dynamics.simulate import Simulation, simulate
-from forerun.estimators.assessment import Assessment, bands
+from forerun.estimators.assessment import Assessment, bands, fewer_models
 from forerun.estimators.baseline import logged_days
 from forerun.estimators.intervals import Doubt, change, interval
 from forerun.estimators.support import Support
@@ -38,6 +38,7 @@ def replay(
     counted = np.flatnonzero((share > 0) & (True if days is None else days))
     share, traced = share[counted], middle_week(log)
     today: dict[str, np.ndarray] = {}
+    models = len(building.ensemble)
 
     def assess(name: str, run: Simulation) -> Assessment:
         daily = {key: each[counted] for key, each in run.daily.items()}
@@ -50,8 +51,8 @@ def replay(
             traced=traced,
             bands={} if reach.blind else bands(run.trace),
             outside=None if reach.blind else reach.outside,
-            findings=support.findings(name, reach),
-            experiments=tuple(each.experiment for each in reach.leans_on),
+            findings=support.findings(name, reach) + fewer_models(name, daily, models),
+            experiments=tuple(each.experiment for each in reach.leans_on if each.experiment),
         )
         for key, cost in costs.items():
             if not np.isfinite(daily[key]).all():

@@ -12,6 +12,7 @@ from forerun.core.findings import Experiment, Finding
 from forerun.core.policy import Policy
 from forerun.dynamics.drives import Drive
 from forerun.dynamics.ensemble import Building
+from forerun.dynamics.episodes import unsettled
 from forerun.dynamics.validation import Forecast, effects, excitation, forecasts
 from forerun.estimators.experiments import describe, propose
 from forerun.estimators.formulas import combine
@@ -20,7 +21,7 @@ from forerun.logs.log import AS_LOGGED, Log
 # Bounds on an action's own movement, as a share of all its movement.
 BLIND, CLEAR = 0.04, 0.2
 OUTSIDE, DEPARTURE = "@outside", "@departure"
-MUCH_OUTSIDE = 0.05
+MUCH_OUTSIDE, FRAGMENTED = 0.05, 0.3  # shares of the steps
 Grade = Literal["clear", "weak", "blind"]
 
 
@@ -33,15 +34,18 @@ class Evidence:
     grade: Grade
     doubt: float
     reason: str
-    experiment: Experiment
+    experiment: Experiment | None
     probe: Expression  # above zero on the steps where a candidate relies on this action's effect
 
     def finding(self, policy: str | None = None) -> Finding:
         blind = self.grade == "blind"
         message = (
             f"{'Figures are withheld' if blind else 'Intervals are widened'} for candidates that "
-            f"change {self.action}. {self.reason} {describe(self.experiment)}"
+            f"change {self.action}. {self.reason}"
         )
+        if self.experiment is None:
+            return Finding("fragmented-log", message, "refusal", policy)
+        message += f" {describe(self.experiment)}"
         return Finding("weak-excitation", message, "refusal" if blind else "warning", policy)
 
 
@@ -76,6 +80,7 @@ class Support:
         )
         # Nothing else ties down how much heat a lastingly warmer zone needs.
         unseen *= 1.0 if building.weather.outdoor else 3.0
+        unseen *= 1 + 10 * unsettled(building.log)
         return cls(building.log, evidence, forecasts(building), unseen)
 
     @property
@@ -132,6 +137,13 @@ def _evidence(building: Building, action: str) -> Evidence:
     share = float(own.std() / max(values.std(), 0.02 * span))
     doubt = float(np.clip((CLEAR / max(share, 1e-9)) ** 0.45, 1, 1.5 if setpoint else 3))
     probe, blind = _departure(log, (action,)), True
+    if unsettled(log) > FRAGMENTED:
+        reason = (
+            f"{unsettled(log):.0%} of the log lies in pieces shorter than a day, too short for a "
+            "new controller to settle in. If single readings are missing, bridge them with a "
+            "longer `step` under [log], or a `hold` under [points]; otherwise export a fuller log."
+        )
+        return Evidence(action, share, "blind", doubt, reason, None, probe)
     if max(int((drive.heat != 0).sum()) for drive in drives) < 0.25 * log.steps_per_day:
         reason = f"{action} hardly ever called for heating or cooling in the log."
         probe = _engaged(drives) if setpoint else probe
