@@ -87,31 +87,48 @@ def fitted_rule(study: dict, split: str, running: str) -> dict[str, str]:
     }
 
 
+def steered(study: dict, rule: dict[str, str]) -> dict:
+    """The study with that rule, steered towards the temperature that was measured.
+
+    This asks only what heat those temperatures need, so it leaves the rule's errors out.
+    """
+    room, actions = study["signals"]["states"][0], study["signals"]["actions"]
+    pull = {a: f"{rule[a]} + {actions[a]['max'] / 2} * (measured - {room})" for a in rule}
+    return study | {
+        "points": {"measured": {"name": room}},
+        "signals": study["signals"] | {"schedules": ["measured"]},
+        "policies": {"later": {"rule": pull}},
+    }
+
+
+def figure(cost) -> str:
+    if cost.estimate is None:
+        return "withheld"
+    held = "held" if cost.low <= cost.measured <= cost.high else "missed"
+    error = cost.estimate / cost.measured - 1
+    return f"{error:+.1%} ({cost.low:.0f} to {cost.high:.0f}, {held})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    print("| building | cost, kWh a day | measured | method | predicted | error | held |")
-    print("|---|---|---|---|---|---|---|")
+    print("| building | controller | cost | measured | `replay` | `arx` | nothing changes |")
+    print("|---" * 7 + "|")
     for name, (study, split, later) in studies(parser.parse_args().folder.resolve()).items():
-        rule = later if isinstance(later, dict) else fitted_rule(study, split, later)
-        study = study | {"policies": {"later": {"rule": rule}}}
-        results = {
-            method: forerun.backtest(study, split=split, policy="later", method=method)
-            for method in ("replay", "arx")
-        }
-        for key in study["costs"]:
-            for method, result in results.items():
-                cost = result.policies["later"].costs[key]
-                figures = "withheld | | "
-                if cost.estimate is not None:
-                    held = "yes" if cost.low <= cost.measured <= cost.high else "no"
-                    figures = (
-                        f"{cost.estimate:.1f} ({cost.low:.1f} to {cost.high:.1f}) | "
-                        f"{cost.estimate / cost.measured - 1:+.1%} | {held}"
-                    )
-                print(f"| {name} | {key} | {cost.measured:.1f} | {method} | {figures} |")
-            before = result.baseline[key]
-            print(f"| | | | nothing changes | {before:.1f} | {before / cost.measured - 1:+.1%} | |")
+        known = isinstance(later, dict)
+        rule = later if known else fitted_rule(study, split, later)
+        variants = {"known" if known else "fitted": study | {"policies": {"later": {"rule": rule}}}}
+        if not known:
+            variants["steered"] = steered(study, rule)
+        for variant, each in variants.items():
+            results = [
+                forerun.backtest(each, split=split, policy="later", method=method)
+                for method in ("replay", "arx")
+            ]
+            for key, before in results[0].baseline.items():
+                ours, theirs = (result.policies["later"].costs[key] for result in results)
+                cells = [name, variant, key, f"{ours.measured:.0f}", figure(ours), figure(theirs)]
+                print(f"| {' | '.join(cells)} | {before / ours.measured - 1:+.1%} |")
 
 
 if __name__ == "__main__":

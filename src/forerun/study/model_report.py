@@ -27,6 +27,12 @@ def model_findings(building: Building, support: Support) -> list[Finding]:
             "warmer or cooler zone needs is poorly known. Add it, from the log or an EPW file."
         )
         found.append(Finding("no-outdoor-temperature", message, "warning"))
+    elif log.column(building.weather.outdoor).max() < 40 < log.column(log.signals.states[0]).min():
+        message = (
+            f"{building.weather.outdoor} is taken to be in the same unit as the states, which "
+            "makes it cold throughout. If it is in °C, give its `logged_unit` under [points]."
+        )
+        found.append(Finding("outdoor-unit", message, "warning"))
     if (days := log.usable.sum() / log.steps_per_day) < SHORT_DAYS:
         message = f"The log has only {days:.0f} days. A month or more gives narrower intervals."
         found.append(Finding("short-log", message, "warning"))
