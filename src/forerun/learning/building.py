@@ -47,7 +47,8 @@ class Steady:
         heading = np.sign(pool[latest, 1:])
         change = np.where(heading * self._heading < 0, 0.5, 1.15)
         self._stride, self._heading = np.minimum(change * self._stride, LONGEST_STRIDE), heading
-        self.multipliers = np.minimum(self.multipliers * np.exp(heading * self._stride), self.bound)
+        moved = np.minimum(self.multipliers * np.exp(heading * self._stride), self.bound)
+        self.multipliers = np.maximum(moved, 0.02 * moved.max())  # a slack limit may bind again
         return best_mixture(pool, self.bound)[0], self.multipliers
 
     def raise_bound(self) -> bool:
@@ -73,6 +74,8 @@ def climb(problem: Problem, respond: Callable[[np.ndarray], Policy], start: Poli
         # Limits pull against each other, so the one with least room gains most.
         excess = np.clip(problem.evaluate(anchors[-1])[0, 1:] - problem.scaled_limits, -0.5, 0.5)
         multipliers = multipliers * factor * np.exp(3 * (excess - excess.max()))
+        # A limit with room on these days may have none on others, so caution covers them all.
+        multipliers = np.maximum(multipliers, 0.5 * multipliers.max())
         anchors.append(respond(multipliers))
     shares = np.arange(BETWEEN) / BETWEEN
     rungs = [blend(a, b, share) for a, b in pairwise(anchors) for share in shares]

@@ -1,6 +1,6 @@
 """Costs as the learner trains on them: with slopes at their steps, and with a penalty."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,19 +17,21 @@ from forerun.policies.network import Scale
 # In shares of the main cost, were it so on every step.
 STRAYING = "0.2 * {0} + 2 * {0} ** 2".format("(max(x - high, low - x, 0) / width)")
 MOVING = "0.1 * ((x - before(x, 1)) / width) ** 2"
+# Training under the rate limit itself finds no slope while an action slews.
+RUSHING = "10 * max(abs(x - before(x, 1)) - 0.9 * rate, 0) / width"
 PARTING = "0.15 * likeness ** 8 * ((x - centre - slope * y) / spread) ** 2"
 _SIGNS = {"greater": 1, "greater_equal": 1, "less": -1, "less_equal": -1}
 
 
-def penalty(log: Log) -> Cost:
-    """For going where the log gives no evidence.
+def penalty(log: Log, rate_limit: Mapping[str, float]) -> Cost:
+    """For going where the log gives no evidence, and for moves past a rate limit.
 
-    That is: states outside its range, restless actions, which excite the fast dynamics that a log
-    says least about, and parting actions that always moved together, whose effects it confuses.
+    It gives none for states outside its range, for restless actions, which excite dynamics that
+    it barely shows, or for parting actions that always moved together.
     """
     program: list = []
     constants: list[float] = []
-    for text, signals, count, values in _terms(log):
+    for text, signals, count, values in _terms(log, rate_limit):
         values["share"] = 1 / count / log.steps_per_day
         term = parse(f"share * ({text})", "penalty", signals, values=values)
         first = not program
@@ -42,7 +44,9 @@ def penalty(log: Log) -> Cost:
     return Cost(Expression("penalty", tuple(program), tuple(constants)))
 
 
-def _terms(log: Log) -> Iterator[tuple[str, dict[str, str], int, dict[str, float]]]:
+def _terms(
+    log: Log, rate_limit: Mapping[str, float]
+) -> Iterator[tuple[str, dict[str, str], int, dict[str, float]]]:
     """Each term's text, its signals, how many of its kind there are, and its numbers."""
     states, actions = log.signals.states, tuple(log.signals.actions)
     for text, names in ((STRAYING, states), (MOVING, actions)):
@@ -53,6 +57,9 @@ def _terms(log: Log) -> Iterator[tuple[str, dict[str, str], int, dict[str, float
                 len(names),
                 {"low": low, "high": high, "width": high - low or 1},
             )
+    for name, rate in rate_limit.items():
+        width = float(np.ptp(log.column(name))) or 1.0
+        yield RUSHING, {"x": name}, len(actions), {"rate": rate, "width": width}
     values, scale = log.matrix(actions), Scale.of(log, actions)
     unit = (values - scale.centre) / scale.spread
     likeness = unit.T @ unit / len(unit) * (1 - np.eye(len(actions)))

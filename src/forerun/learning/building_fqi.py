@@ -112,7 +112,7 @@ class FittedQ:
 
     def _lagrangian(self, log: Log, multipliers: np.ndarray) -> np.ndarray:
         problem = self.problem
-        total = problem.caution * step_costs(log, "penalty", penalty(problem.log))
+        total = problem.caution * step_costs(log, "penalty", penalty(problem.log, {}))
         prices = np.append(1.0, multipliers)
         for name, price, scale in zip(problem.names, prices, problem.scale, strict=True):
             values = step_costs(log, name, problem.costs[name]) / scale

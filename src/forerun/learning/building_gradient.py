@@ -37,7 +37,7 @@ class Descent:
         self.problem, self.policy, self.rng = problem, start, rng
         log = problem.log
         costs = {str(i): softened(problem.costs[name], log) for i, name in enumerate(problem.names)}
-        costs["penalty"] = penalty(log)
+        costs["penalty"] = penalty(log, problem.rate_limit)
         tape = record(log, training_windows(log), costs, start.loop.states)
         self.share = tape.share(log.steps_per_day)
         self.tape, self.context = jax.device_put((tape, context_of(start.context, log)))
@@ -53,7 +53,7 @@ class Descent:
         prices = np.append(prices, problem.caution) / (1 + multipliers.sum())
         terms = single(prices), single(np.append(problem.deviations, 0.0))
         steps, rate = (STEPS, RATE / 2) if self.responses else (FIRST_STEPS, RATE)
-        guard, count = problem.guarded(self.policy), len(problem.dynamics)
+        guard, count = Guarded.of(self.policy, problem.log.signals, {}), len(problem.dynamics)
         for step in range(steps):
             windows = np.resize(rng.permutation(self.share.shape[1]), WINDOWS)
             models = problem.dynamics.take(np.sort(rng.permutation(count)[:MODELS]))
