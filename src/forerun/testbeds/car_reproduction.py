@@ -20,7 +20,7 @@ DISCOUNT, NOISE = 0.95, 0.15
 # Training and logging draw their tracks from 1000 up, and the DQN's checkpoint is picked on 0 to 3.
 LIMIT_TRACKS, TEST_TRACKS = range(100, 130), range(500, 550)
 # Well above this bound on the multipliers, the best response is to stay at the start line.
-FIRST_MULTIPLIERS, BOUND, RATE, ROUNDS = (10.0, 25.0), 36.0, 3.0, 2
+FIRST_MULTIPLIERS, BOUND, RATE, ROUNDS = (8.0, 15.0), 26.0, 2.0, 2
 LOST = 40.0  # what running off the track, which ends a logged episode, adds to the lane cost
 
 
