@@ -67,7 +67,7 @@ def _doubts(result: Result, base: Assessment, missed: float, sunless: bool) -> d
     for name, cost in base.costs.items():
         new, old = abs(cost.estimate or 0), abs(result.baseline[name])
         moved = abs(new - old) / max(new, old, 1e-300)
-        doubts[name] = (0.3 + missed) * moved + 0.1 * sunless
+        doubts[name] = (0.3 + missed) * moved + 0.25 * sunless
     return doubts
 
 
