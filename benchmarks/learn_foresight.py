@@ -15,7 +15,7 @@ import numpy as np
 import optax
 
 from forerun.core.signals import Read
-from forerun.dynamics.ensemble import fit_ensemble
+from forerun.dynamics.ensemble import fit_building
 from forerun.dynamics.episodes import Episodes, Run
 from forerun.dynamics.rollout import alone, rollout
 from forerun.dynamics.tape import record
@@ -65,7 +65,7 @@ def _improve(run, costs, allowed, price, pace):
         for row in range(0, len(run) - 1, scored)
     ]
     tape = record(run, Episodes(runs), costs, ())
-    models = fit_ensemble(run, members=6).take(np.arange(3))
+    models = fit_building(run, members=6).ensemble.take(np.arange(3))
     start = run.matrix(tuple(run.signals.actions)).astype(np.float32)
     return jax.device_get(_descend(models, tape, start, allowed, price, 0.06 * pace * start.std(0)))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
-from forerun.dynamics.ensemble import fit_ensemble
+from forerun.dynamics.ensemble import fit_building
 from forerun.estimators.baseline import baseline
 from forerun.learning.building import climb
 from forerun.learning.building_gradient import Descent
@@ -44,7 +44,7 @@ def unguarded(study):
     """The same network and game on one model and every day, free to go anywhere, and not tested."""
     log, rng = study.log, np.random.default_rng(0)
     limits = study.limits_for(baseline(log, study.costs))
-    model = fit_ensemble(log).take(np.arange(1))
+    model = fit_building(log).ensemble.take(np.arange(1))
     problem = Problem(log, model, study.costs, study.minimise, limits, caution=0.0)
     start = first_policy(log, rng)
     low, high = np.array(list(log.signals.actions.values()), float).T

@@ -9,7 +9,7 @@ import pytest
 from controller_cases import drive
 
 from forerun.core.errors import InputError
-from forerun.dynamics.ensemble import fit_ensemble
+from forerun.dynamics.ensemble import fit_building
 from forerun.dynamics.episodes import whole_log
 from forerun.dynamics.simulate import simulate
 from forerun.estimators.baseline import baseline
@@ -66,7 +66,7 @@ def test_the_controller_truly_saves_within_mean_peak_quantile_and_rate_limits(tm
 def test_the_deployed_controller_acts_as_it_did_in_the_rollout():
     study, controller = rooms.study(LOG, **DEMANDING), learned()[1]
     log, rows = study.log, np.arange(300)
-    model, policies = fit_ensemble(log).take(np.arange(1)), {"it": controller.policy}
+    model, policies = fit_building(log).ensemble.take(np.arange(1)), {"it": controller.policy}
     ((_, run),) = simulate(log, model, whole_log(log), policies, study.costs, rows)
     states = {room: run.trace[room][:, 0] for room in rooms.ROOMS}
     controller.reset()
@@ -110,7 +110,9 @@ def test_a_limit_that_cannot_be_met_hands_over_nothing():
 def test_fitted_q_iteration_improves_on_the_imitation():
     study, rng = rooms.study(LOG), np.random.default_rng(0)
     limits = study.limits_for(baseline(study.log, study.costs))
-    problem = Problem(study.log, fit_ensemble(study.log, 0, 6), study.costs, "heat", limits)
+    problem = Problem(
+        study.log, fit_building(study.log, 0, 6).ensemble, study.costs, "heat", limits
+    )
     start = first_policy(study.log, rng)
     before, after = problem.evaluate(start, FittedQ(problem, start, rng)(np.ones(1))).sum(1)
     assert after < 0.95 * before

@@ -42,10 +42,6 @@ class Building:
         return _drives(self.forms[0])
 
 
-def fit_ensemble(log: Log, seed: int = 0, members: int = MEMBERS) -> Ensemble:
-    return fit_building(log, seed, members).ensemble
-
-
 @threadpool_limits.wrap(1)  # the matrices are small: threads only wait for each other
 def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     """Members alternate between the forms, so any run of them is a fair sample."""

@@ -25,9 +25,8 @@ class Guess(NamedTuple):
 def guesses(log: Log, action: str, zones: tuple[str, ...], kinds: Sequence[Kind]) -> list[Guess]:
     found = [Guess("water", action, zones, 1, floor=-np.inf)] if "water" in kinds else []
     for sign in (1, -1):
-        start = Guess("power", action, zones, sign)
         if "power" in kinds:
-            found.append(start)
+            found.append(Guess("power", action, zones, sign))
         if "valve" in kinds:
             grid = product((0.4, 0.55, 0.75, 1.0, 1.3, 1.7, 2.3), (0.0, 0.6))
             found += [Guess("valve", action, zones, sign, *each, 0.7) for each in grid]

@@ -1,6 +1,6 @@
 """Residual replay: simulate only the difference that a candidate makes, and add it to the log."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -26,24 +26,32 @@ def replay(
     building: Building,
     policies: Mapping[str, Policy],
     costs: Mapping[str, Cost],
-    days: np.ndarray | None = None,
-    support: Support | None = None,
+    support: Support,
 ) -> dict[str, Assessment]:
-    """Run each policy through the whole log on every model. `days` masks the dates that count.
+    """Each policy's costs over the whole log."""
+    return replay_over([np.ones(len(log.dates), bool)], log, building, policies, costs, support)[0]
+
+
+def replay_over(
+    periods: Sequence[np.ndarray],
+    log: Log,
+    building: Building,
+    policies: Mapping[str, Policy],
+    costs: Mapping[str, Cost],
+    support: Support,
+) -> list[dict[str, Assessment]]:
+    """Run each policy once through the whole log, and assess it over each mask of the dates.
 
     If a policy is named TODAY, the others' changes from it are paired model by model.
     """
-    support = support or Support.of(building)
-    logged, share = logged_days(log, costs)
-    counted = np.flatnonzero((share > 0) & (True if days is None else days))
-    share, traced = share[counted], middle_week(log)
+    logged, shares = logged_days(log, costs)
+    traced, models = middle_week(log), len(building.ensemble)
     today: dict[str, np.ndarray] = {}
-    models = len(building.ensemble)
 
-    def assess(name: str, run: Simulation) -> Assessment:
+    def assess(name: str, run: Simulation, period: np.ndarray) -> Assessment:
+        counted = np.flatnonzero((shares > 0) & period)
+        share = shares[counted]
         daily = {key: each[counted] for key, each in run.daily.items()}
-        if name == TODAY:
-            today.update(daily)
         reach = support.reach(daily, share * log.steps_per_day)
         found = Assessment(
             {},
@@ -67,16 +75,19 @@ def replay(
             found.costs[key] = interval(cost, daily[key], logged[key][counted], share, doubt)
             found.daily[key] = cost.by_day(np.median(daily[key], axis=1), share)
             if today:
-                found.changes[key] = change(cost, daily[key], today[key], share, doubt)
+                found.changes[key] = change(cost, daily[key], today[key][counted], share, doubt)
         return found
 
-    results: dict[str, Assessment] = {}
-    watched = {**costs, **support.probes}
-    for first in (True, False):
-        chosen = {name: each for name, each in policies.items() if (name == TODAY) == first}
-        runs = simulate(log, building.ensemble, whole_log(log), chosen, watched, traced)
-        results |= {name: assess(name, run) for name, run in runs} if chosen else {}
-    return {name: results[name] for name in policies}
+    results: dict[str, list[Assessment]] = {}
+    watched, episodes = {**costs, **support.probes}, whole_log(log)
+    first = {name: each for name, each in policies.items() if name == TODAY}
+    rest = {name: each for name, each in policies.items() if name != TODAY}
+    for chosen in filter(None, (first, rest)):
+        for name, run in simulate(log, building.ensemble, episodes, chosen, watched, traced):
+            if name == TODAY:
+                today.update(run.daily)
+            results[name] = [assess(name, run, period) for period in periods]
+    return [{name: results[name][index] for name in policies} for index in range(len(periods))]
 
 
 def middle_week(log: Log) -> np.ndarray:

@@ -11,7 +11,7 @@ from forerun.core.policy import Policy
 from forerun.dynamics.ensemble import Building
 from forerun.estimators.assessment import Assessment
 from forerun.estimators.baseline import logged_days
-from forerun.estimators.replay import replay
+from forerun.estimators.replay import replay_over
 from forerun.estimators.support import Support
 from forerun.logs.log import Log
 
@@ -66,11 +66,9 @@ def try_out(
     building: Building, rungs: Sequence[Policy], costs: Mapping[str, Cost], *targets: Target
 ) -> list[Trial]:
     named = {f"trial {i + 1}": policy for i, policy in enumerate(rungs)}
-    log, support = building.log, Support.of(building)
-    return [
-        Trial(each, list(replay(log, building, named, costs, each.days, support).values()))
-        for each in targets
-    ]
+    periods = [each.days for each in targets]
+    found = replay_over(periods, building.log, building, named, costs, Support.of(building))
+    return [Trial(t, list(each.values())) for t, each in zip(targets, found, strict=True)]
 
 
 def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) -> tuple[int, str]:
