@@ -18,8 +18,8 @@ import numpy as np
 import polars as pl
 
 from forerun.study.load import load_study
-from forerun.study.process_evaluate import evaluate_process
-from forerun.testbeds.lake import lake, noisy_best
+from forerun.study.process.evaluate import evaluate_process
+from forerun.testbeds.process.lake.grid import lake, noisy_best
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from processes import Chances, Regulator

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from forerun.study.load import load_study
-from forerun.study.process_evaluate import evaluate_process
-from forerun.study.process_spec import METHODS
+from forerun.study.process.evaluate import evaluate_process
+from forerun.study.process.spec import METHODS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from processes import Chances, Regulator, random_process

@@ -10,9 +10,9 @@ import numpy as np
 
 from forerun.learning.game import play
 from forerun.learning.multipliers import player
-from forerun.learning.process import mixture_of
-from forerun.study.process_learn import learn_process
-from forerun.testbeds.lake_reproduction import LAKES, play_on_estimates
+from forerun.learning.process.learner import mixture_of
+from forerun.study.process.learn import learn_process
+from forerun.testbeds.process.lake.reproduction import LAKES, play_on_estimates
 
 MOST_ROUNDS = 20_000
 

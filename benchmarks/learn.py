@@ -16,9 +16,9 @@ import polars as pl
 from learn_foresight import foresight
 from learn_rivals import tuned_rule, unguarded
 
-from forerun.estimators.baseline import baseline
-from forerun.learning.imitation import pretrain
-from forerun.study.learn import learn
+from forerun.estimators.building.baseline import baseline
+from forerun.learning.building.imitation import pretrain
+from forerun.study.building.learn import learn
 from forerun.study.load import load_study
 from forerun.testbeds.scenario import Scenario
 from forerun.testbeds.simulation import simulate

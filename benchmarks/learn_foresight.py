@@ -15,11 +15,11 @@ import numpy as np
 import optax
 
 from forerun.core.signals import Read
-from forerun.dynamics.ensemble import fit_building
-from forerun.dynamics.episodes import Episodes, Run
-from forerun.dynamics.rollout import alone, rollout
-from forerun.dynamics.tape import record
-from forerun.estimators.baseline import baseline
+from forerun.dynamics.fit.building import fit_building
+from forerun.dynamics.rollout.episodes import Episodes, Run
+from forerun.dynamics.rollout.scan import alone, rollout
+from forerun.dynamics.rollout.tape import record
+from forerun.estimators.building.baseline import baseline
 from forerun.testbeds.controllers import from_sequence
 from forerun.testbeds.simulation import simulate
 from forerun.testbeds.truth import costs_over

@@ -6,12 +6,12 @@ import numpy as np
 
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
-from forerun.dynamics.ensemble import fit_building
-from forerun.estimators.baseline import baseline
-from forerun.learning.building import climb
-from forerun.learning.building_gradient import Descent
-from forerun.learning.building_problem import Problem
-from forerun.learning.building_start import first_policy
+from forerun.dynamics.fit.building import fit_building
+from forerun.estimators.building.baseline import baseline
+from forerun.learning.building.gradient import Descent
+from forerun.learning.building.ladder import climb
+from forerun.learning.building.problem import Problem
+from forerun.learning.building.start import first_policy
 from forerun.testbeds.tunings import Tuning, mean
 
 

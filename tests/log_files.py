@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from forerun.study import load
-from forerun.study.spec import StudyFile, read_spec
+from forerun.study.building.spec import StudyFile, read_spec
 
 START = datetime(2024, 1, 30)
 SIGNALS = {"states": ["zone"], "actions": {"valve": {"min": 0, "max": 100}}}

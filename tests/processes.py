@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from forerun.study.load import load_study
-from forerun.study.process_evaluate import evaluate_process
-from forerun.testbeds.tabular import Process
+from forerun.study.process.evaluate import evaluate_process
+from forerun.testbeds.process.tabular import Process
 
 
 def random_process(seed, states=6, actions=2, costs=2, discount=0.9, stop=0.2):

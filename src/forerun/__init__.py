@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from forerun.api.result import Result, load_result
     from forerun.api.testbed import testbed_log, testbed_truth
     from forerun.core.errors import InputError
-    from forerun.policies.controller import load_controller
+    from forerun.policies.stored.controller import load_controller
 
 __version__ = "0.1.0"
 

@@ -1,7 +1,7 @@
 import learning_rooms as rooms
 
-from forerun.estimators.baseline import baseline
-from forerun.estimators.building_fqe import fitted_q
+from forerun.estimators.building.baseline import baseline
+from forerun.estimators.building.fqe import fitted_q
 
 COSTS = {"heat": "heat_kw / 4", "peak": {"expression": "heat_kw", "within_day": "max"}}
 TARGET = "max(setpoint, ahead(setpoint, 12)) + 0.5"

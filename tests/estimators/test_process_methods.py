@@ -7,8 +7,8 @@ import pytest
 from processes import Chances, judge, random_process
 
 from forerun.study.load import load_study
-from forerun.study.process_evaluate import evaluate_process
-from forerun.study.process_spec import METHODS
+from forerun.study.process.evaluate import evaluate_process
+from forerun.study.process.spec import METHODS
 
 UNIFORM, TARGET = np.full((6, 2), 0.5), np.tile([0.7, 0.3], (6, 1))
 WEIGHTED = METHODS[2:]

@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from forerun.core.errors import InputError
 from forerun.estimators.process.fqe import DivergenceError, fqe
 from forerun.estimators.process.regressors import choose_regressor
-from forerun.logs.transitions import Batch
+from forerun.logs.transitions.steps import Batch
 
 PLANT, GAIN = Regulator(), (0.2, 0.4)
 LOG = PLANT.log(800, 8, seed=7)

@@ -5,7 +5,7 @@ from rc_building import RcBuilding
 
 import forerun
 from forerun.core.errors import InputError
-from forerun.dynamics.ensemble import fit_building
+from forerun.dynamics.fit.building import fit_building
 from forerun.study.load import load_study
 
 LOGGED, SETBACK = "ahead(setpoint, 4)", "14 + 7 * max(occupied, ahead(occupied, 12))"

@@ -9,15 +9,15 @@ import pytest
 from controller_cases import drive
 
 from forerun.core.errors import InputError
-from forerun.dynamics.ensemble import fit_building
-from forerun.dynamics.episodes import whole_log
-from forerun.dynamics.simulate import simulate
-from forerun.estimators.baseline import baseline
-from forerun.learning.building_fqi import FittedQ
-from forerun.learning.building_problem import Problem
-from forerun.learning.building_start import first_policy
-from forerun.policies.controller import load_controller
-from forerun.study.learn import learn
+from forerun.dynamics.fit.building import fit_building
+from forerun.dynamics.rollout.episodes import whole_log
+from forerun.dynamics.rollout.simulate import simulate
+from forerun.estimators.building.baseline import baseline
+from forerun.learning.building.fqi import FittedQ
+from forerun.learning.building.problem import Problem
+from forerun.learning.building.start import first_policy
+from forerun.policies.stored.controller import load_controller
+from forerun.study.building.learn import learn
 
 LOG = rooms.run()
 DEMANDING = {

@@ -8,11 +8,11 @@ from forerun.core.costs import Cost
 from forerun.core.estimates import Estimate
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK, Read
-from forerun.estimators.assessment import Assessment
-from forerun.learning.building_context import choose_context, context_of
-from forerun.learning.building_costs import softened
-from forerun.learning.building_windows import held_out
-from forerun.learning.certify import Target, Trial, certify
+from forerun.estimators.building.assessment import Assessment
+from forerun.learning.building.certify import Target, Trial, certify
+from forerun.learning.building.context import choose_context, context_of
+from forerun.learning.building.costs import softened
+from forerun.learning.building.windows import held_out
 
 
 def trial(*rungs, limit=10.5):

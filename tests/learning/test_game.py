@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from forerun.learning.charts import game_charts
 from forerun.learning.game import play
-from forerun.learning.game_charts import game_charts
 from forerun.learning.multipliers import ProjectedGradient, player
 
 LIMITS = np.array([0.4, 0.45, 0.5])

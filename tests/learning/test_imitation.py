@@ -4,8 +4,8 @@ import pytest
 from controller_cases import two_zone_log
 
 from forerun.core.errors import InputError
-from forerun.learning.imitation import pretrain
-from forerun.policies.network import gather
+from forerun.learning.building.imitation import pretrain
+from forerun.policies.networks.layers import gather
 
 LOG = two_zone_log(days=30)
 

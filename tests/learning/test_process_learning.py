@@ -9,9 +9,9 @@ import forerun
 from forerun.learning.game import play
 from forerun.learning.multipliers import player
 from forerun.study.load import load_study
-from forerun.study.process_learn import learn_process
-from forerun.testbeds.lake_reproduction import LAKES, reproduce_lake
-from forerun.testbeds.tabular import Process
+from forerun.study.process.learn import learn_process
+from forerun.testbeds.process.lake.reproduction import LAKES, reproduce_lake
+from forerun.testbeds.process.tabular import Process
 
 SLIPPERY = LAKES["slippery"]
 

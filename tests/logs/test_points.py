@@ -5,7 +5,7 @@ import pytest
 from log_files import SIGNALS, epw, read, said, sample, table, write
 
 from forerun.core.errors import InputError
-from forerun.logs.epw import field_for
+from forerun.logs.formats.epw import field_for
 from forerun.logs.other_weather import other_weather
 
 TIME, ZONE, VALVE = sample()

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from log_files import SIGNALS, START, assert_holds, read, said, sample, table, times
 
 from forerun.core.errors import InputError
-from forerun.logs.grid import Grid
 from forerun.logs.notes import Notes
-from forerun.logs.resample import resample
-from forerun.logs.trend import Trend
+from forerun.logs.points.trend import Trend
+from forerun.logs.time.grid import Grid
+from forerun.logs.time.resample import resample
 
 TIME, ZONE, VALVE = sample()
 CLEAN = table("time,zone,valve", TIME, ZONE, VALVE)

@@ -9,8 +9,8 @@ from controller_cases import SIGNALS, drive, inputs_at, rule_of, two_zone_log
 
 from forerun.core.errors import InputError
 from forerun.core.signals import Read
-from forerun.policies.controller import Controller, load_controller, load_policy
-from forerun.policies.network_lstm import Lstm
+from forerun.policies.networks.lstm import Lstm
+from forerun.policies.stored.controller import Controller, load_controller, load_policy
 
 LOG = two_zone_log()
 PROPORTIONAL = ("40 + 30 * (ahead(setpoint, 2) - north)", "50 + 10 * (setpoint - south)")

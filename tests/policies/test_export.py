@@ -10,9 +10,9 @@ from controller_cases import drive, rule_of, two_zone_log
 from forerun.core.costs import Cost
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
-from forerun.learning.building_start import first_policy
-from forerun.policies.controller import Controller
-from forerun.policies.network_lstm import Lstm
+from forerun.learning.building.start import first_policy
+from forerun.policies.networks.lstm import Lstm
+from forerun.policies.stored.controller import Controller
 
 LOG = two_zone_log()
 BARE = replace(LOG, signals=replace(LOG.signals, disturbances=(), schedules=()))

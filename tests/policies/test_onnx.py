@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 from policy_cases import GAP, LOG, OFFSETS, ROWS, build, drive, small_log
 
 from forerun.core.errors import InputError
-from forerun.policies.controller import Controller
+from forerun.policies.stored.controller import Controller
 
 W = np.array([[0.3], [-0.2]], np.float32)
 TEMP = LOG.columns["temp"][:, None] + OFFSETS

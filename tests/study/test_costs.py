@@ -5,7 +5,7 @@ import pytest
 from log_files import table, times, write
 
 from forerun.core.errors import InputError
-from forerun.estimators.baseline import baseline
+from forerun.estimators.building.baseline import baseline
 from forerun.study.load import load_study
 
 TIME = times(4 * 48 + 1, minutes=30)  # Tuesday to Friday

@@ -11,8 +11,8 @@ from processes import Chances, judge, random_process
 import forerun
 from forerun.core.errors import InputError
 from forerun.study.load import load_study
-from forerun.study.process_check import check_process
-from forerun.study.process_learn import learn_process
+from forerun.study.process.check import check_process
+from forerun.study.process.learn import learn_process
 
 PROCESS = random_process(0)
 FRAME = pl.DataFrame(PROCESS.log(np.full((6, 2), 0.5), 80, 12, 0))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import forerun
-from forerun.testbeds.building_scores import scores
+from forerun.testbeds.building.scores import scores
 
 
 def test_scores_against_figures_worked_out_on_paper():

@@ -5,8 +5,8 @@ import pytest
 
 pytest.importorskip("Box2D")
 
-from forerun.testbeds import car_reproduction
-from forerun.testbeds.car import ACTIONS, Car, drive
+from forerun.testbeds.process.car import reproduction as car_reproduction
+from forerun.testbeds.process.car.track import ACTIONS, Car, drive
 
 STRAIGHT_ON, LEFT = (ACTIONS.tolist().index([steer, 1, 0]) for steer in (0, -1))
 
@@ -39,7 +39,7 @@ def test_the_reproduction_runs_and_reports_what_was_driven(monkeypatch):
         ("DISCOUNT", 0.7),
     ):
         monkeypatch.setattr(car_reproduction, name, value)
-    monkeypatch.setattr("forerun.testbeds.car_dqn._CHECK_TRACKS", [0])
+    monkeypatch.setattr("forerun.testbeds.process.car.dqn._CHECK_TRACKS", [0])
     result = car_reproduction.reproduce_car(dqn_steps=500, log_steps=2000, fit_steps=5)[""]
     rows = result.tables[0].rows
     assert [row[0] for row in rows] == ["online DQN", "logging driver", "learned"]

@@ -14,7 +14,7 @@ from forerun.api.run import Out, check_seed, checked
 from forerun.core.errors import InputError, suggest
 from forerun.study.result import Provenance
 
-EXPERIMENTS = ("building", "lake", "car")
+EXPERIMENTS = {"building": "building", "lake": "process.lake", "car": "process.car"}  # folders
 
 
 def demo(out: Out = None) -> Result:
@@ -40,7 +40,7 @@ def reproduce(
         raise InputError(f"{experiment!r} is not an experiment. {suggest(experiment, EXPERIMENTS)}")
     check_seed(seed)
     folder = checked(out)
-    module = import_module(f"forerun.testbeds.{experiment}_reproduction")
+    module = import_module(f"forerun.testbeds.{EXPERIMENTS[experiment]}.reproduction")
     function = getattr(module, f"reproduce_{experiment}")
     options = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - signature(function).parameters.keys():

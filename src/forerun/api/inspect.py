@@ -11,7 +11,7 @@ from forerun.api.run import Out, Run, checked, open_study, record
 from forerun.core.errors import InputError
 from forerun.core.files import write_file
 from forerun.study import load
-from forerun.study.spec import Source, read_spec
+from forerun.study.building.spec import Source, read_spec
 
 
 def init(logs: str | Path | Sequence[str | Path], out: Out = None, **settings: Any) -> str:
@@ -20,7 +20,7 @@ def init(logs: str | Path | Sequence[str | Path], out: Out = None, **settings: A
     `out` is a new .toml file to write, or a folder for a study.toml. `settings` are those of the
     `[log]` table, such as timezone="Europe/Oslo", for what the exports leave open.
     """
-    from forerun.study.draft import draft
+    from forerun.study.building.draft.draft import draft
 
     paths = [logs] if isinstance(logs, str | Path) else logs
     if not isinstance(paths, Sequence) or not all(isinstance(x, str | Path) for x in paths):
@@ -49,12 +49,12 @@ def check(study: Source, log: Any = None, *, out: Out = None) -> Result:
     """
     file = open_study(study)
     if file.is_process:
-        from forerun.study.process_check import check_process
+        from forerun.study.process.check import check_process
 
         run = Run.start("check", study, log, out=out)
         return run.finish(check_process(run.study))
     spec, folder = read_spec(file), checked(out)
-    from forerun.study.check import check
+    from forerun.study.building.check import check
 
     reading = load.read(file, spec, log)
     loaded = load.assemble(file, spec, reading)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from forerun.api.result import Result
 from forerun.api.run import Out, Run
 from forerun.core.errors import InputError
-from forerun.study.spec import Source
+from forerun.study.building.spec import Source
 
 
 def evaluate(
@@ -50,11 +50,11 @@ def evaluate(
 def run_evaluate(run: Run) -> Result:
     if run.is_building:
         run.refuse("regressor")
-        from forerun.study.evaluate import evaluate
+        from forerun.study.building.evaluate import evaluate
 
         return run.finish(evaluate(run.study, **run.options))
     run.refuse("weather", "discount", "order")
-    from forerun.study.process_evaluate import evaluate_process
+    from forerun.study.process.evaluate import evaluate_process
 
     return run.finish(evaluate_process(run.study, **run.options))
 
@@ -75,7 +75,7 @@ def backtest(
         "backtest", study, log, policies, out, seed, split=split, policy=policy, method=method
     )
     _need_building(run, "backtest")
-    from forerun.study.backtest import backtest
+    from forerun.study.building.backtest import backtest
 
     return run.finish(backtest(run.study, **run.options))
 
@@ -86,7 +86,7 @@ def imitate(
     """Train LSTM policies to copy the logged controller, with a checkpoint at each epoch."""
     run = Run.start("imitate", study, log, None, out, seed, epochs=epochs)
     _need_building(run, "imitate")
-    from forerun.study.imitate import imitate
+    from forerun.study.building.imitate import imitate
 
     result, controllers = imitate(run.study, **run.options)
     files = _inside("controller", controllers[-1])
@@ -115,11 +115,11 @@ def run_learn(run: Run) -> Result:
     controller: Any
     if run.is_building:
         run.refuse("regressor")
-        from forerun.study.learn import learn
+        from forerun.study.building.learn import learn
 
         result, controller = learn(run.study, **run.options)
     else:
-        from forerun.study.process_learn import learn_process
+        from forerun.study.process.learn import learn_process
 
         result, controller = learn_process(run.study, **run.options)
     if controller is None:

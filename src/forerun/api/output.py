@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forerun.core.errors import InputError
 from forerun.core.files import staged
-from forerun.policies.store import MANIFEST
+from forerun.policies.stored.folder import MANIFEST
 from forerun.report.html import GENERATOR, render
 from forerun.study.result import Result
 

@@ -17,8 +17,8 @@ import numpy as np
 from forerun import __version__
 from forerun.core.errors import InputError
 from forerun.core.files import sha256
+from forerun.study.building.spec import StudyFile
 from forerun.study.result import Provenance
-from forerun.study.spec import StudyFile
 
 _opened: ContextVar[set[str] | None] = ContextVar("opened", default=None)
 
@@ -71,7 +71,7 @@ def side_files(file: StudyFile) -> Iterator[list[Path]]:
         yield found
     finally:
         _opened.reset(token)
-    from forerun.policies.memory import is_users
+    from forerun.policies.python.memory import is_users
 
     homes = [file.folder, *((file.folder / each.rpartition(":")[0]).parent for each in targets)]
     for path in sorted({_source(Path(name)) for name in names}):

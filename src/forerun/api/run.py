@@ -13,9 +13,9 @@ from forerun.api.provenance import record, side_files
 from forerun.api.result import Result
 from forerun.core.errors import InputError
 from forerun.study import result as stored
-from forerun.study.building import BuildingStudy
+from forerun.study.building.spec import Source, StudyFile
+from forerun.study.building.study import BuildingStudy
 from forerun.study.load import load_study
-from forerun.study.spec import Source, StudyFile
 
 Out = str | Path | None
 MAX_SEED = 2**32 - 1

@@ -7,9 +7,9 @@ from typing import Any
 from forerun.api import output
 from forerun.api.run import Out, checked, open_study
 from forerun.core.errors import InputError
-from forerun.study.building import BuildingStudy
+from forerun.study.building.spec import Source
+from forerun.study.building.study import BuildingStudy
 from forerun.study.load import load_study
-from forerun.study.spec import Source
 from forerun.testbeds.cases import SCENARIO_FILE, Case, make_case
 from forerun.testbeds.scenario import Scenario
 from forerun.testbeds.truth import Truth, true_costs

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from forerun.core.signals import Array
-from forerun.dynamics.filters import LAGS
+from forerun.dynamics.zones.lags import LAGS
 
 PIECES = 8
 Kind = Literal["water", "valve", "power", "setpoint"]

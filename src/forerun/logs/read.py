@@ -10,22 +10,22 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import CLOCK, Signals
-from forerun.logs import units
-from forerun.logs.calibrate import calibrated, is_counter, without_dropouts
-from forerun.logs.catalogue import Catalogue
-from forerun.logs.columns import Columns, roles
-from forerun.logs.epw import field_for, read_epw, weather_columns
-from forerun.logs.formulas import formula, ingredients
-from forerun.logs.gather import gather
-from forerun.logs.grid import choose_step, origin, snapped
-from forerun.logs.health import note_health
+from forerun.logs.formats.epw import field_for, read_epw, weather_columns
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
-from forerun.logs.resample import Role
-from forerun.logs.rows import complete_rows, shared_grid
+from forerun.logs.points import units
+from forerun.logs.points.calibrate import calibrated, is_counter, without_dropouts
+from forerun.logs.points.catalogue import Catalogue
+from forerun.logs.points.columns import Columns, roles
+from forerun.logs.points.formulas import formula, ingredients
+from forerun.logs.points.gather import gather
+from forerun.logs.points.health import note_health
+from forerun.logs.points.signal_units import signal_units
+from forerun.logs.points.trend import Trend
 from forerun.logs.settings import LogSettings, PointSettings
-from forerun.logs.signal_units import signal_units
-from forerun.logs.trend import Trend
+from forerun.logs.time.grid import choose_step, origin, snapped
+from forerun.logs.time.resample import Role
+from forerun.logs.time.rows import complete_rows, shared_grid
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, NaiveDatetime, mode
 from forerun.core.durations import seconds
 from forerun.core.errors import suggest
 from forerun.core.strict import Many, Strict, Text
-from forerun.logs import units
-from forerun.logs.weekly import weekly
+from forerun.logs.points import units
+from forerun.logs.time.weekly import weekly
 
 WeatherField = Literal[
     "dry_bulb",

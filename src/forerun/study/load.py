@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from forerun.core.errors import InputError
 from forerun.core.expressions import Expression
 from forerun.core.signals import CLOCK
-from forerun.study.building import BuildingStudy, Learning
-from forerun.study.costs import Context, build_costs
+from forerun.study.building.costs import Context, build_costs
+from forerun.study.building.spec import BuildingSpec, Source, StudyFile, read_spec
+from forerun.study.building.study import BuildingStudy, Learning
 from forerun.study.policies import PolicySpec, as_spec, build_policy
-from forerun.study.spec import BuildingSpec, Source, StudyFile, read_spec
 
 if TYPE_CHECKING:
     from forerun.logs.read import Reading
-    from forerun.study.process import ProcessStudy
+    from forerun.study.process.study import ProcessStudy
 
 
 def load_study(
@@ -26,7 +26,7 @@ def load_study(
     """
     file = StudyFile.open(source)
     if file.is_process:
-        from forerun.study.process import load_process
+        from forerun.study.process.study import load_process
 
         return load_process(dict(file.data), file.name, file.folder, log, policies)
     spec = read_spec(file)

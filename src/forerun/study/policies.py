@@ -13,7 +13,7 @@ from forerun.core.policy import Policy, check_reads
 from forerun.core.signals import CLOCK, Signals
 from forerun.core.strict import Strict
 from forerun.policies.rows import Rows
-from forerun.study.spec_base import validated
+from forerun.study.file import validated
 
 KINDS = ("rule", "python", "onnx", "controller", "table")
 _VECTOR_KEYS = ("inputs", "mean", "std", "clip", "output", "slice", "output_range", "choices")

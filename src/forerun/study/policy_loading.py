@@ -25,7 +25,7 @@ def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
     if spec.kind == "onnx" and path:
         return _onnx(spec, place, rows, path)
     if spec.kind == "controller" and path and isinstance(rows, Log):
-        from forerun.policies.controller import load_policy
+        from forerun.policies.stored.controller import load_policy
 
         return load_policy(path, rows, place)
     raise InputError(
@@ -34,8 +34,8 @@ def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
 
 
 def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Policy:
-    from forerun.policies.python import prepare, python_policy, takes_features
-    from forerun.policies.python_file import PythonFile
+    from forerun.policies.python.adapter import prepare, python_policy, takes_features
+    from forerun.policies.python.file import PythonFile
 
     file = PythonFile(path) if path else None
     running = file.running if file else nullcontext
@@ -56,7 +56,7 @@ def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Po
 
 
 def _onnx(spec: "PolicySpec", place: str, rows: Rows, path: Path) -> Policy:
-    from forerun.policies.onnx import Graph, onnx_policy
+    from forerun.policies.onnx.runtime import Graph, onnx_policy
 
     graph = Graph(path, place)
     defaults: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from forerun.core.errors import InputError, suggest
 from forerun.core.strict import Strict
-from forerun.study.spec_base import validated
+from forerun.study.file import validated
 from forerun.testbeds.energyplus.building import Building
 from forerun.testbeds.plants import PLANTS, Plant
 

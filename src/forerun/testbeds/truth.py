@@ -13,9 +13,9 @@ from forerun.core.errors import InputError, suggest
 from forerun.core.estimates import Estimate, Verdict, verdict
 from forerun.core.policy import Policy
 from forerun.core.progress import track
-from forerun.estimators.baseline import baseline
+from forerun.estimators.building.baseline import baseline
 from forerun.logs.log import Log
-from forerun.study.building import BuildingStudy
+from forerun.study.building.study import BuildingStudy
 from forerun.testbeds.controllers import Controller, clipped
 from forerun.testbeds.scenario import Scenario
 from forerun.testbeds.simulation import STEP, signals_of, simulate

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from forerun.core.errors import InputError, suggest
-from forerun.logs.epw import read_epw
+from forerun.logs.formats.epw import read_epw
 from forerun.testbeds.energyplus.engine import wheel_data
 
 CITIES = (

@@ -23,7 +23,7 @@ from forerun.estimators.process.fqe import (
 from forerun.estimators.process.regressors import rows_for
 from forerun.estimators.process.tabular import Tabular
 from forerun.estimators.process.visits import Neighbours, Visits, table_visits
-from forerun.logs.transitions import Transitions, total
+from forerun.logs.transitions.steps import Transitions, total
 
 NEGLIGIBLE_TAIL = 1e-4
 _ENOUGH_EPISODES = 20

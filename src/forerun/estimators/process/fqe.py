@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from forerun.logs.transitions import Batch
+from forerun.logs.transitions.steps import Batch
 
 
 class Q(Protocol):

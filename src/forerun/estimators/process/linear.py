@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.transitions import Batch
-from forerun.policies.dense import Dense, Scaler
+from forerun.logs.transitions.steps import Batch
+from forerun.policies.networks.dense import Dense, Scaler
 
 MAX_ONE_HOT = 1000
 MAX_WEIGHTS = 8000

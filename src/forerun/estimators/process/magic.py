@@ -3,7 +3,7 @@
 import numpy as np
 
 from forerun.estimators.process.weights import Weights
-from forerun.logs.transitions import total
+from forerun.logs.transitions.steps import total
 
 _RETURNS, _RESAMPLES = 25, 200
 

@@ -12,8 +12,8 @@ import optax
 from forerun.core.errors import InputError
 from forerun.core.signals import Array
 from forerun.estimators.process.linear import Features, Inputs, LinearQ
-from forerun.logs.transitions import Batch
-from forerun.policies.dense import Dense, Scaler
+from forerun.logs.transitions.steps import Batch
+from forerun.policies.networks.dense import Dense, Scaler
 
 _CHUNK, _OUTLIER = 512, 3.0
 _ADAM = optax.scale_by_adam()

@@ -11,8 +11,8 @@ from forerun.core.errors import InputError, suggest
 from forerun.estimators.process.fqe import Regressor
 from forerun.estimators.process.linear import Inputs, Linear
 from forerun.estimators.process.tabular import Tabular
-from forerun.logs.transitions import Batch
-from forerun.policies.dense import Dense, Scaler
+from forerun.logs.transitions.steps import Batch
+from forerun.policies.networks.dense import Dense, Scaler
 
 NAMES = ("tabular", "linear", "network")
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from forerun.logs.transitions import Batch, total
+from forerun.logs.transitions.steps import Batch, total
 
 _DENSE_STATES = 400
 _moves: WeakKeyDictionary[Batch, sparse.csr_array] = WeakKeyDictionary()

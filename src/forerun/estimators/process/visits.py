@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from forerun.estimators.process.tabular import chain, solve
-from forerun.logs.transitions import Transitions
-from forerun.policies.dense import Scaler
+from forerun.logs.transitions.steps import Transitions
+from forerun.policies.networks.dense import Scaler
 
 MAX_ROWS = 20_000  # a longer log is sampled, which can only widen an interval
 _DIMENSIONS, _NEAREST = 8, 4

@@ -8,7 +8,7 @@ from forerun.estimators.process.direct import Fit
 from forerun.estimators.process.figures import Figure, NoAnswerError, jumps, towards
 from forerun.estimators.process.magic import magic
 from forerun.estimators.process.weights import MOST_OUTSIDE, Weights
-from forerun.logs.transitions import total
+from forerun.logs.transitions.steps import total
 
 # Method to (each step has its own weight, weights are normalised, a fitted Q is subtracted).
 FORMS = {

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from forerun.estimators.process.figures import NoAnswerError
-from forerun.logs.transitions import Transitions
+from forerun.logs.transitions.steps import Transitions
 
 MOST_OUTSIDE = 0.05
 _LARGEST_LOG = 300.0

@@ -1,0 +1,163 @@
+"""Carry a fitted building to days that its log does not hold: other weather, or a later period.
+
+Each new day borrows the states, actions and heat of a similar logged day. The ensemble is then
+forced by whatever its heat balance says that the borrowed day gets wrong.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from forerun.core.errors import InputError
+from forerun.dynamics.fit.building import Building, alternate
+from forerun.dynamics.fit.forms import Group, GroupFit, with_heat
+from forerun.dynamics.fit.least_squares import Terms
+from forerun.dynamics.rollout.episodes import midnights
+from forerun.dynamics.zones.gains import add_gains
+from forerun.logs.log import Log
+
+LEAD_IN_DAYS = 4
+STRETCHES = 6  # of the log, whose mean errors show how far a model drifts
+
+
+class Moved(NamedTuple):
+    building: Building  # its log holds the new days
+    rows: np.ndarray  # of the fitted log, that each new row borrows
+
+
+def same_days(building: Building, given: Mapping[str, np.ndarray]) -> Moved:
+    """The logged days under other disturbances. What the model missed on them is replayed."""
+    log = building.log
+    shifted = replace(log, columns={**log.columns, **given})
+
+    def missed(group: Group, fit: GroupFit) -> np.ndarray:
+        return _errors(log, group, fit, slice(None))
+
+    return _moved(building, shifted, np.arange(len(log)), 0, missed)
+
+
+def other_days(building: Building, days: Log, seed: int) -> Moved:
+    """New days, of which only the times, disturbances and schedules are read.
+
+    Nobody knows what will go unlogged on them. Each member replays that from another stretch of
+    the log, and takes on a lasting bias as large as those that it showed on unseen weeks.
+    """
+    log, rng = building.log, np.random.default_rng(seed)
+    rows = _similar_rows(building, days)
+    joined = (days.time[0] - log.time[-1]) / np.timedelta64(1, "s") == log.step
+    start = max(log.first[-1], len(log) - round(LEAD_IN_DAYS * log.steps_per_day))
+    lead = np.arange(start if joined else len(log), len(log))
+    columns = {name: log.column(name)[np.r_[lead, rows]] for name in log.signals.names}
+    for name in set(log.signals.given) & set(days.columns):
+        columns[name][len(lead) :] = days.columns[name]
+    for name in log.signals.states if joined else ():
+        columns[name][len(lead)] = log.column(name)[-1]
+    segment = np.r_[days.segment[:1].repeat(len(lead)), days.segment]
+    whole = Log(log.signals, log.step, np.r_[log.time[lead], days.time], segment, columns)
+    members = len(building.ensemble) // len(building.forms)
+    replayed = np.column_stack([_some_rows(log, days, rng) for _ in range(members)])
+    bias = rng.normal(size=members)
+
+    def missed(group: Group, fit: GroupFit) -> np.ndarray:
+        errors, plain = _errors(log, group, fit, slice(None)), building.forms[-1][group]
+        drift = np.std([part.mean() for part in np.array_split(plain.errors, STRETCHES)])
+        lasting = bias * drift * _loss(fit) / _loss(plain).mean()
+        return np.take_along_axis(errors - errors.mean(0), replayed, 0) - lasting
+
+    return _moved(building, whole, np.r_[lead, rows], len(lead), missed)
+
+
+def _whole_days(log: Log) -> np.ndarray:
+    if len(starts := midnights(log)) < 3:
+        raise InputError("The log has fewer than 3 whole days to build on. Export a longer one.")
+    return starts
+
+
+def _rows_of(log: Log, days: Log, starts: np.ndarray) -> np.ndarray:
+    """For each row of `days`, the row at its time of day, on the day that `starts` gives it."""
+    steps = (days.column("hour") * 3600 / log.step + 1e-6).astype(int)
+    return np.minimum(starts[days.day] + steps, log.last[starts[days.day]])
+
+
+def _day_means(log: Log, values: np.ndarray) -> np.ndarray:
+    return np.bincount(log.day, values) / np.bincount(log.day)
+
+
+def _similar_rows(building: Building, days: Log) -> np.ndarray:
+    """From days of the same kind, with the nearest disturbances."""
+    log, starts = building.log, _whole_days(building.log)
+    kinds = [np.maximum(_day_means(each, each.column("weekday")), 4) for each in (days, log)]
+    apart = 100.0 * (kinds[0][:, None] != kinds[1][log.day[starts]])
+    for name in (name for name in log.signals.given if name in days.columns):
+        known = _day_means(log, log.column(name))[log.day[starts]]
+        gaps = _day_means(days, days.column(name))[:, None] - known
+        apart += (gaps / (known.std() + 1e-9)) ** 2 * (4 if name == building.weather.outdoor else 1)
+    return _rows_of(log, days, starts[apart.argmin(1)])
+
+
+def _some_rows(log: Log, days: Log, rng: np.random.Generator) -> np.ndarray:
+    """From logged days that run on in order from a random one, each on the right weekday."""
+    starts = _whole_days(log)
+    weekdays, at, chosen = log.column("weekday")[starts], int(rng.integers(len(starts))), []
+    for weekday in _day_means(days, days.column("weekday")):
+        at = (at + 1 + int(np.argmax(np.roll(weekdays, -at - 1) == weekday))) % len(starts)
+        chosen.append(starts[at])
+    return _rows_of(log, days, np.array(chosen))
+
+
+def _moved(
+    building: Building,
+    whole: Log,
+    rows: np.ndarray,
+    lead: int,
+    missed: Callable[[Group, GroupFit], np.ndarray],
+) -> Moved:
+    """`whole` borrows `rows` of the log, and its first `lead` rows only settle the lags.
+
+    `missed` gives the balance's errors to replay on the other rows, for each member.
+    """
+    states, ensemble, forcing = building.log.signals.states, building.ensemble, []
+    for fits in building.forms:
+        pushes: dict[str, np.ndarray] = {}
+        for group, fit in fits.items():
+            push = _errors(whole, group, fit, rows)[lead:] - missed(group, fit)
+            pushes |= dict.fromkeys(group.zones, push)
+        forcing.append(np.stack([pushes[zone] for zone in states], 1))
+    new = whole.select(np.arange(len(whole)) >= lead)
+    new = replace(new, columns={**new.columns, **_meters(building, new, rows[lead:])})
+    logged = jax.tree.map(lambda leaf: leaf[rows[lead:]], ensemble.logged)
+    logged = logged._replace(draughts=building.weather.draughts(new))
+    ensemble = replace(ensemble, logged=logged, forcing=alternate(forcing))
+    return Moved(replace(building, log=new, ensemble=ensemble), rows[lead:])
+
+
+def _loss(fit: GroupFit) -> np.ndarray:
+    return 1 - fit.thetas[fit.places["own"]].sum(0) + 1e-9
+
+
+def _errors(log: Log, group: Group, fit: GroupFit, rows: np.ndarray | slice) -> np.ndarray:
+    """Each member's prediction of the next temperature, less the one in `log`."""
+    heats = {name: heat[rows] for name, heat in fit.heats.items()}
+    errors = with_heat(log, group.terms(log, rows), heats, True).matrix() @ fit.thetas
+    return (errors + fit.lift[rows, None]) * log.usable[:, None]
+
+
+def _meters(building: Building, new: Log, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """A meter that is no drive's heat also follows the disturbances directly."""
+    log, drives, found = building.log, building.drives, {}
+    for name in set(log.signals.meters) - {drive.meter for drive in drives}:
+        old_terms, new_terms = Terms(), Terms()
+        add_gains(old_terms, log, building.weather.without_outdoor())
+        add_gains(new_terms, new, building.weather.without_outdoor())
+        gains = building.ensemble.members.metered[log.signals.meters.index(name)].mean(-1)
+        rest = log.column(name) - sum(g * d.heat for g, d in zip(gains, drives, strict=True))
+        old = old_terms.matrix()
+        weights = np.linalg.lstsq(old, rest, rcond=1e-6)[0]
+        change = (new_terms.matrix() - old[rows]) @ weights
+        found[name] = new.column(name) + np.maximum(
+            change, -building.ensemble.logged.spare[rows, log.signals.meters.index(name)]
+        )
+    return found

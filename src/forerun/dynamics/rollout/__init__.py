@@ -1,0 +1,1 @@
+"""The one scan that runs candidates on models."""

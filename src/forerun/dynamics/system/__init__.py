@@ -1,0 +1,1 @@
+"""What the plant is: as the study states it, or as the log shows it."""

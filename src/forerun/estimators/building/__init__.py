@@ -1,0 +1,1 @@
+"""A building's candidates, by replay or by the published ARX method."""

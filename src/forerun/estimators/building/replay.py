@@ -1,0 +1,99 @@
+"""Residual replay: simulate only the difference that a candidate makes, and add it to the log."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from forerun.core.costs import Cost
+from forerun.core.errors import InputError
+from forerun.core.estimates import Estimate
+from forerun.core.policy import Policy
+from forerun.dynamics.fit.building import Building
+from forerun.dynamics.rollout.episodes import whole_log
+from forerun.dynamics.rollout.simulate import Simulation, simulate
+from forerun.estimators.building.assessment import Assessment, bands, fewer_models
+from forerun.estimators.building.baseline import logged_days
+from forerun.estimators.building.intervals import Doubt, change, interval
+from forerun.estimators.building.support import Support
+from forerun.logs.log import Log
+
+TODAY = "@today"
+TRACED_DAYS, TRACED_STEPS = 7, 700
+
+
+def replay(
+    log: Log,
+    building: Building,
+    policies: Mapping[str, Policy],
+    costs: Mapping[str, Cost],
+    support: Support,
+) -> dict[str, Assessment]:
+    """Each policy's costs over the whole log."""
+    return replay_over([np.ones(len(log.dates), bool)], log, building, policies, costs, support)[0]
+
+
+def replay_over(
+    periods: Sequence[np.ndarray],
+    log: Log,
+    building: Building,
+    policies: Mapping[str, Policy],
+    costs: Mapping[str, Cost],
+    support: Support,
+) -> list[dict[str, Assessment]]:
+    """Run each policy once through the whole log, and assess it over each mask of the dates.
+
+    If a policy is named TODAY, the others' changes from it are paired model by model.
+    """
+    logged, shares = logged_days(log, costs)
+    traced, models = middle_week(log), len(building.ensemble)
+    today: dict[str, np.ndarray] = {}
+
+    def assess(name: str, run: Simulation, period: np.ndarray) -> Assessment:
+        counted = np.flatnonzero((shares > 0) & period)
+        share = shares[counted]
+        daily = {key: each[counted] for key, each in run.daily.items()}
+        reach = support.reach(daily, share * log.steps_per_day)
+        found = Assessment(
+            {},
+            counted,
+            traced=traced,
+            bands={} if reach.blind else bands(run.trace),
+            outside=None if reach.blind else reach.outside,
+            findings=support.findings(name, reach) + fewer_models(name, daily, models),
+            experiments=tuple(each.experiment for each in reach.leans_on if each.experiment),
+        )
+        for key, cost in costs.items():
+            if not np.isfinite(daily[key]).all():
+                raise InputError(
+                    f"The cost {key!r} is not a finite number under the policy {name!r}. Look for "
+                    "a division by zero, or a root or logarithm of a negative number."
+                )
+            doubt = Doubt(reach.doubt * support.needs_model(policies[name], cost), reach.departure)
+            if doubt.factor and reach.blind:
+                found.costs[key] = Estimate()
+                continue
+            found.costs[key] = interval(cost, daily[key], logged[key][counted], share, doubt)
+            found.daily[key] = cost.by_day(np.median(daily[key], axis=1), share)
+            if today:
+                found.changes[key] = change(cost, daily[key], today[key][counted], share, doubt)
+        return found
+
+    results: dict[str, list[Assessment]] = {}
+    watched, episodes = {**costs, **support.probes}, whole_log(log)
+    first = {name: each for name, each in policies.items() if name == TODAY}
+    rest = {name: each for name, each in policies.items() if name != TODAY}
+    for chosen in filter(None, (first, rest)):
+        for name, run in simulate(log, building.ensemble, episodes, chosen, watched, traced):
+            if name == TODAY:
+                today.update(run.daily)
+            results[name] = [assess(name, run, period) for period in periods]
+    return [{name: results[name][index] for name in policies} for index in range(len(periods))]
+
+
+def middle_week(log: Log) -> np.ndarray:
+    """Rows to draw: up to a week from a midnight in the middle of the longest segment."""
+    start, stop = max(log.spans, key=lambda span: span[1] - span[0])
+    length = int(min(TRACED_DAYS * log.steps_per_day, TRACED_STEPS, stop - start - 1))
+    middle = (start + stop - length) // 2
+    first = max(start, middle - int(log.column("hour")[middle] * 3600 / log.step))
+    return np.arange(first, first + length)

@@ -1,0 +1,1 @@
+"""Learning, tuning and certifying a building's controller."""

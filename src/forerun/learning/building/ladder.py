@@ -1,0 +1,87 @@
+"""The constrained game for a building, and the ladder of controllers that it leaves to certify."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import jax
+import numpy as np
+
+from forerun.core.policy import Policy
+from forerun.learning.building.problem import Problem
+from forerun.learning.game import Outcome, play
+from forerun.learning.multipliers import best_mixture
+
+ROUNDS = 7
+FIRST_MULTIPLIER = 0.08
+LONGEST_STRIDE = 0.9  # of a multiplier's logarithm, in a round
+BOLDER = 0.5  # times the game's last multipliers
+SAFER = (2.0, 2.5, 4.0)  # times the multipliers before
+BETWEEN = 4  # rungs from one response to the next
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Controllers that range from bold to cautious about the limits."""
+
+    rungs: list[Any]  # policies of the best response's own type
+    game: Outcome
+
+
+class Steady:
+    """Exponentiated gradient with a step for each limit, which shrinks each time it overshoots.
+
+    Column generation's duals start at zero, where the best response is to switch the plant off.
+    A response that goes on from there has no slope to come back by.
+    """
+
+    bound = 30.0
+
+    def __init__(self, limits: int) -> None:
+        self.multipliers = np.full(limits, FIRST_MULTIPLIER)
+        self._stride, self._heading = np.full(limits, LONGEST_STRIDE), np.zeros(limits)
+
+    def update(self, pool: np.ndarray, latest: int) -> tuple[np.ndarray, np.ndarray]:
+        heading = np.sign(pool[latest, 1:])
+        change = np.where(heading * self._heading < 0, 0.5, 1.15)
+        self._stride, self._heading = np.minimum(change * self._stride, LONGEST_STRIDE), heading
+        moved = np.minimum(self.multipliers * np.exp(heading * self._stride), self.bound)
+        self.multipliers = np.maximum(moved, 0.02 * moved.max())  # a slack limit may bind again
+        return best_mixture(pool, self.bound)[0], self.multipliers
+
+    def raise_bound(self) -> bool:
+        return False
+
+
+def climb(problem: Problem, respond: Callable[[np.ndarray], Policy], start: Policy) -> Ladder:
+    """Play the game, then respond to lower and higher multipliers, and fill in between."""
+    player = Steady(len(problem.limits))
+    game = play(
+        respond,
+        lambda policy: problem.evaluate(policy)[0],
+        problem.scaled_limits,
+        player,
+        rounds=ROUNDS,
+        patience=ROUNDS,
+        known=[start],
+    )
+    middle = respond(player.multipliers)
+    bolder = copy(respond)(BOLDER * player.multipliers)  # a branch: the rest go on from `middle`
+    anchors, multipliers = [bolder, middle], player.multipliers
+    for factor in SAFER:
+        # Limits pull against each other, so the one with least room gains most.
+        excess = np.clip(problem.evaluate(anchors[-1])[0, 1:] - problem.scaled_limits, -0.5, 0.5)
+        multipliers = multipliers * factor * np.exp(3 * (excess - excess.max()))
+        # A limit with room on these days may have none on others, so caution covers them all.
+        multipliers = np.maximum(multipliers, 0.5 * multipliers.max())
+        anchors.append(respond(multipliers))
+    shares = np.arange(BETWEEN) / BETWEEN
+    rungs = [blend(a, b, share) for a, b in pairwise(anchors) for share in shares]
+    return Ladder([*rungs, anchors[-1]], game)
+
+
+def blend(first: Policy, second: Policy, share: float) -> Policy:
+    """One deterministic policy in place of a lottery between two that were trained in sequence."""
+    return jax.tree.map(lambda a, b: (a + share * (b - a)).astype(a.dtype), first, second)

@@ -1,0 +1,1 @@
+"""Batch policy learning under constraints, for any logged process."""

@@ -1,0 +1,172 @@
+"""The readings of the points that a study needs, from the rows of its exports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from forerun.core.errors import InputError
+from forerun.logs.formats.cells import BAD_STATUS, Cells, note_flagged, read_cells
+from forerun.logs.formats.layout import Export, Source, label_of
+from forerun.logs.formats.sheets import key
+from forerun.logs.notes import Notes, Severity
+from forerun.logs.points import units
+from forerun.logs.points.names import plain
+from forerun.logs.settings import LogSettings, PointSettings
+from forerun.logs.time.stamps import Stamps, read_stamps
+
+# EnergyPlus starts a run with no year on a Sunday, as these did.
+SUNDAY_YEAR, SUNDAY_LEAP_YEAR = 2017, 2012
+
+
+@dataclass(frozen=True)
+class Block:
+    """Points that share their stamps: those of a wide table, or one of a long table."""
+
+    export: Export
+    place: str
+    stamps: Stamps
+    cells: Mapping[str, Cells]
+
+
+def extract(
+    wanted: Mapping[str, Sequence[Source]],
+    points: Mapping[str, PointSettings],
+    settings: LogSettings,
+    notes: Notes,
+) -> list[Block]:
+    """Each file is read once, and only for the columns and points in `wanted`."""
+    by_export: dict[Export, dict[str, Source]] = {}
+    for name, sources in wanted.items():
+        for source in sources:
+            by_export.setdefault(source.export, {})[name] = source
+    return [
+        block
+        for export, named in by_export.items()
+        for block in _blocks(export, named, points, settings, notes)
+    ]
+
+
+def _blocks(
+    export: Export,
+    named: Mapping[str, Source],
+    points: Mapping[str, PointSettings],
+    settings: LogSettings,
+    notes: Notes,
+) -> Iterator[Block]:
+    columns = {*export.time, *export.labels[:1], *(each.column for each in named.values())}
+    columns |= {each for each in (export.status, export.unit) if each is not None}
+    labels = {source.label for source in named.values()}
+    keep = label_of(export.labels[0]).is_in(list(labels)) if export.labels else None
+    as_text = bool(export.labels) or (settings.decimal or export.decimal) == ","
+    frame = export.sheet.load(sorted(columns), keep, as_text)
+    frame, stamps = _stamped_rows(export, frame, settings, notes)
+    rows_of: dict[str | None, np.ndarray] = {}
+    if export.labels:
+        groups = frame.with_row_index().group_by(label_of(export.labels[0])).agg("index")
+        rows_of = {label: np.asarray(rows) for label, rows in zip(*groups, strict=True)}
+    for label in sorted(labels, key=str):
+        rows = rows_of.get(label, np.zeros(0, int))
+        part = frame if label is None else frame[rows]
+        cells = {
+            name: _cells(source, part, name, points.get(name, PointSettings()), settings, notes)
+            for name, source in named.items()
+            if source.label == label
+        }
+        place = Path(export.sheet.name).name if label is None else next(iter(cells))
+        yield Block(export, place, stamps if label is None else stamps.take(rows), cells)
+
+
+def _stamped_rows(
+    export: Export, frame: pl.DataFrame, settings: LogSettings, notes: Notes
+) -> tuple[pl.DataFrame, Stamps]:
+    """The rows that have a time and the header's shape."""
+    name, short_name = export.sheet.name, Path(export.sheet.name).name
+    if frame.is_empty():
+        raise InputError(f"{name}: no row could be read. Look for a quote that is never closed.")
+    times = [frame[key(column)] for column in export.time]
+    if times[0].null_count() == len(frame):
+        raise InputError(f"{name}: the time column is empty. Name the right one with [log] time.")
+    if export.has_energyplus_dates:
+        settings = _for_energyplus(settings, times[0], notes)
+    stamps = read_stamps(times, settings, name, notes)
+    kept = np.isfinite(stamps.clock)
+    if not kept.all():
+        text = pl.exclude("ragged").cast(pl.String).str.strip_chars().fill_null("")
+        lost = frame.filter(~kept).select(text).filter(pl.any_horizontal(pl.all() != ""))
+        _refuse_other_header(export, lost)
+        example = " ".join(lost[column.name][0] for column in times)[:40] if len(lost) else ""
+        dated = lost.filter(pl.col(times[0].name).str.contains(r"\d"))
+        if len(dated) > max(5, kept.sum() / 10) or not kept.any():
+            raise InputError(
+                f"{name}: {len(lost):,} rows have no time that forerun can read, such as "
+                f"{example!r}. Name the right column with [log] time, or export the times as "
+                "2024-01-31 18:15."
+            )
+        message = "Rows with no readable time, such as footers, were skipped: {}."
+        severity: Severity = "warning" if len(dated) > 1 else "note"
+        notes.count("rows-skipped", message, f"{short_name} ({example!r})", len(lost), severity)
+    ragged = frame["ragged"].to_numpy()
+    # EnergyPlus leaves out the empty cells at the end of a row, and no others.
+    trimmed = settings.short_rows == "keep" or export.is_energyplus
+    shifted = kept & (ragged > 0 if trimmed else ragged != 0)
+    advice = 'If they only lack empty cells at the end, set [log] short_rows = "keep".'
+    if shifted.sum() > kept.sum() / 2:
+        raise InputError(
+            f"{name}: most rows do not have the header's {len(export.sheet.head.names)} cells, so "
+            f"their values may be in the wrong columns. {advice}"
+        )
+    message = f"Rows with more or fewer cells than the header were dropped: {{}}. {advice}"
+    notes.count("ragged-rows", message, short_name, shifted.sum(), "warning")
+    kept &= ~shifted
+    return (frame, stamps) if kept.all() else (frame.filter(kept), stamps.take(kept))
+
+
+def _refuse_other_header(export: Export, lost: pl.DataFrame) -> None:
+    """Exports pasted below one another are fine, as long as their columns are the same."""
+    names = {key(i): name for i, name in enumerate(export.sheet.head.names)}
+    time = key(export.time[0])
+    for row in (
+        lost.filter(pl.col(time) == names[time]).unique().rows(named=True) if names[time] else ()
+    ):
+        if moved := [each for each, cell in row.items() if plain(cell) != plain(names[each])]:
+            raise InputError(
+                f"{export.sheet.name}: a second header has {row[moved[0]]!r} below "
+                f"{names[moved[0]]!r}. Save each table as a file of its own."
+            )
+
+
+def _for_energyplus(settings: LogSettings, times: pl.Series, notes: Notes) -> LogSettings:
+    year = settings.year
+    if year is None:
+        year = SUNDAY_LEAP_YEAR if times.str.contains("02/29").any() else SUNDAY_YEAR
+        message = f"EnergyPlus gives no year, so {year} was assumed. `weekday` needs [log] year."
+        notes.say("year-guessed", message, "warning")
+    return settings.model_copy(update={"year": year, "date_order": "mdy"})
+
+
+def _cells(
+    source: Source,
+    rows: pl.DataFrame,
+    name: str,
+    point: PointSettings,
+    settings: LogSettings,
+    notes: Notes,
+) -> Cells:
+    export, column = source.export, rows[key(source.column)]
+    if export.unit is not None and source.column == export.value:
+        unit = rows[key(export.unit)].cast(pl.String).fill_null("")
+        number = column.cast(pl.String).str.contains(r"\d\s*$")
+        column = column.cast(pl.String) + (" " + unit).zip_with(number, pl.Series([""]))
+    usual = export.decimal if column.dtype == pl.String else None
+    cells = read_cells(column, name, export.sheet.name, notes, settings.decimal, usual, point.words)
+    values = cells.values
+    if export.status is not None:
+        status = rows[key(export.status)].cast(pl.String)
+        bad = status.str.contains(BAD_STATUS).fill_null(False).to_numpy()
+        note_flagged(notes, name, int((bad & np.isfinite(values)).sum()))
+        values = np.where(bad, np.nan, values)
+    unit_name = cells.unit or source.unit
+    return Cells(values, cells.present, unit_name and units.spelling(unit_name))

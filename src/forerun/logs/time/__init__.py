@@ -1,0 +1,1 @@
+"""Time stamps, clocks, and the regular grid that a log is put on."""

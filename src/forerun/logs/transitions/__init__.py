@@ -1,0 +1,1 @@
+"""The logged steps of any decision process."""

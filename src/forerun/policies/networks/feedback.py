@@ -1,0 +1,127 @@
+"""The learned controller: linear feedback, whose target and gain a small network schedules.
+
+The network sees only what is given: the clock, and schedules and weather now and ahead. The
+building's own response enters through feedback alone, which is what absorbs a model's errors.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from forerun.core.expressions import Program, reads_of, run
+from forerun.core.signals import Array, Read
+from forerun.policies.networks.layers import Scale, along, dense, fixed, gather
+
+HOUR = Read("hour")
+
+
+class Context(eqx.Module):
+    """Features of what is given, held to their logged range and decorrelated. It is not trained."""
+
+    programs: tuple[Program, ...] = eqx.field(static=True)
+    constants: Array
+    low: Array
+    high: Array
+    scale: Scale
+    whiten: Array
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return reads_of(sum(self.programs, (("read", HOUR),)))
+
+    def __call__(self, seen: Mapping[Read, Array]) -> Array:
+        rank = max(map(jnp.ndim, seen.values()))
+        values = features(self.programs, self.constants, seen, jnp)
+        values = values.reshape(-1, *[1] * (rank + 1 - values.ndim), *values.shape[1:])
+        values = jnp.clip(values, along(self.low, values), along(self.high, values))
+        return jax.lax.stop_gradient(dense(self.whiten, self.scale.to_unit(values)))
+
+
+def features(
+    programs: Sequence[Program], constants: Array, seen: Mapping[Read, Array], xp: Any
+) -> Array:
+    """The hour's sine and cosine, then each program's value, along a new first axis."""
+    angle = seen[HOUR] * (2 * np.pi / 24)
+    values = [xp.sin(angle), xp.cos(angle), *(run(each, constants, seen, xp) for each in programs)]
+    return xp.stack(xp.broadcast_arrays(*values))
+
+
+class Loop(eqx.Module):
+    """Feedback on the states, their recent trends, and the loop's own recent actions.
+
+    The memory is running means of the states and then the actions, at each rate in turn, and
+    last a 1 that tells it from the start's zeros. The actions' means stand for the heat that an
+    emitter or a slab still holds.
+    """
+
+    states: tuple[Read, ...] = eqx.field(static=True)
+    state_scale: Scale
+    action_scale: Scale
+    low: Array
+    high: Array
+    margins: Array  # (2, actions) inside low and high: how a peak is capped. Scaled, never negative
+    rates: Array  # of the running means, for each step
+    proportional: Array  # (actions, states)
+    recent: Array  # (actions, rates * (states + actions))
+
+    def start(self, lanes: tuple[int, ...]) -> Array:
+        return jnp.zeros((self.recent.shape[-1] + 1, *lanes))
+
+    def respond(
+        self, memory: Array, seen: Mapping[Read, Array], offset: Array, gain: Array
+    ) -> tuple[Array, list[Array]]:
+        count = len(self.states)
+        state = self.state_scale.to_unit(gather(seen, self.states))
+        state = jnp.broadcast_to(state, (count, *memory.shape[1:]))
+        means = memory[:-1].reshape(len(self.rates), -1, *memory.shape[1:])
+        now = jnp.concatenate([state, jnp.zeros_like(means[0, count:])])
+        lagging = jnp.where(memory[-1] > 0, means - now, 0.0)
+        push = dense(self.proportional, state) + dense(
+            self.recent, lagging.reshape(memory[1:].shape)
+        )
+        actions = self.action_scale.from_unit(offset + gain * push)
+        above, below = (
+            along(each, actions)
+            for each in self.margins * fixed(self.action_scale.spread, self.margins[0])
+        )
+        actions = jnp.clip(
+            actions, fixed(self.low, actions) + above, fixed(self.high, actions) - below
+        )
+        latest = jnp.concatenate([state, self.action_scale.to_unit(actions)])
+        means = latest + (1 - fixed(self.rates, means)) * (lagging + now - latest)
+        after = jnp.concatenate([means.reshape(memory[1:].shape), jnp.ones_like(memory[-1:])])
+        return after, list(actions)
+
+
+class Feedback(eqx.Module):
+    context: Context
+    loop: Loop
+    hidden: Array  # (units, context)
+    hidden_bias: Array
+    output: Array  # (actions + actions + states, context + units): level, log gain and targets
+    output_bias: Array
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return (*self.loop.states, *self.context.reads)
+
+    def start(self, lanes: tuple[int, ...]) -> Array:
+        return self.loop.start(lanes)
+
+    def act(
+        self, memory: Array, seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[Array, Sequence[Array]]:
+        return self.loop.respond(memory, seen, *self.schedule(self.context(seen)))
+
+    def schedule(self, context: Array) -> tuple[Array, Array]:
+        """The loop's offset and gain. They do not depend on the building, so can be found first."""
+        units = jnp.tanh(dense(self.hidden, context) + along(self.hidden_bias, context))
+        out = dense(self.output, jnp.concatenate([context, units])) + along(self.output_bias, units)
+        count = len(self.loop.proportional)
+        level, gain, targets = out[:count], out[count : 2 * count], out[2 * count :]
+        gain = jnp.exp(1.5 * jnp.tanh(gain))
+        return level - gain * dense(self.loop.proportional, targets), gain

@@ -1,0 +1,1 @@
+"""ONNX files: run as candidates, and written from controllers."""

@@ -1,0 +1,47 @@
+"""A controller as an ONNX file, translated from the JAX program that `step` itself runs."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from forerun.core.errors import missing_extra
+from forerun.core.signals import Array
+from forerun.policies.networks.layers import single
+
+if TYPE_CHECKING:
+    from forerun.policies.stored.controller import Controller
+
+
+def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
+    """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros."""
+    try:
+        from forerun.policies.onnx.graph import translate
+    except ImportError:
+        raise missing_extra("Exporting to ONNX", "onnx") from None
+    policy, fallback = controller.policy, single(list(controller.fallback.values()))
+
+    start, unravel = ravel_pytree(policy.start(()))
+
+    def step(inputs: Array, memory: Array | None = None) -> list[Array]:
+        before = policy.start(()) if memory is None else unravel(memory[0])
+        after, actions, _ = advance(policy, fallback, before, inputs[0])
+        return [actions[None]] if memory is None else [actions[None], ravel_pytree(after)[0][None]]
+
+    examples = {"inputs": np.zeros((1, len(policy.reads)), np.float32)}
+    if start.size:
+        examples["memory"] = single(start)[None]
+    outputs = ["actions", "next_memory"][: len(examples)]
+    model = translate(jax.make_jaxpr(step)(*examples.values()), list(examples), outputs)
+    about = {
+        "inputs": controller.inputs,
+        "actions": list(controller.bounds),
+        "fallback": controller.fallback,
+        "step_seconds": controller.step_seconds,
+    }
+    for key, value in about.items():
+        model.metadata_props.add(key=key, value=json.dumps(value))
+    return model.SerializeToString()

@@ -1,0 +1,1 @@
+"""Policies for a logged process: tables, and learned mixtures."""

@@ -1,0 +1,177 @@
+"""A learned policy for a logged process: members, of which one is drawn for each episode."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from forerun.core.errors import InputError
+from forerun.logs.transitions.steps import Space
+from forerun.policies.networks.dense import Dense, Scaler
+from forerun.policies.process.table import Key, Table, as_written, key, members_csv, show
+from forerun.policies.stored import folder as store
+
+KIND = "process"
+Outputs = Callable[[np.ndarray], np.ndarray]  # from states to a number for each action
+
+
+@dataclass(frozen=True, eq=False)
+class Greedy:
+    """Takes the cheapest action among those whose `habits` reach `least`, or else the likeliest."""
+
+    values: Outputs
+    habits: Outputs | None = None
+    least: float = 0.0
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        values = self.values(points).reshape(len(points), -1)
+        if self.habits is not None:
+            values = np.where(habitual(self.habits(points), self.least), values, np.inf)
+        return values.argmin(1)
+
+
+def habitual(habits: np.ndarray, least: float) -> np.ndarray:
+    habits = habits.reshape(len(habits), -1)
+    return habits >= np.minimum(least, habits.max(1, keepdims=True))
+
+
+class Mixture:
+    """Call `reset` at the start of each episode, and then `step` for each action."""
+
+    def __init__(
+        self, space: Space, members: list[tuple[float, Table | Greedy]], seed: int | None = None
+    ) -> None:
+        assert space.choices is not None
+        self.space, self.members = space, members
+        self.choices = [key(each) for each in space.labels(space.actions, space.choices)]
+        self.single: Mixture | None = None  # the best policy that met the limits unmixed
+        self.random = np.random.default_rng(seed)
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        """Draw the member for the next episode."""
+        if seed is not None:
+            self.random = np.random.default_rng(seed)
+        weights = [weight for weight, _ in self.members]
+        self.member = self.members[self.random.choice(len(weights), p=weights)][1]
+
+    def step(self, now: Mapping[str, Any], future: Any = None) -> dict[str, Any]:
+        """The action for the state in `now`, which maps each state column to its value."""
+        if absent := [name for name in self.space.states if name not in now]:
+            raise InputError(f"The controller needs a value for {absent[0]!r}. Add it to `now`.")
+        values = [now[name] for name in self.space.states]
+        if isinstance(self.member, Greedy):
+            image = np.ndim(values[0]) > 0
+            point = np.array(values) if image else self._points([key(values)])
+            if not np.isfinite(point).all():
+                raise InputError("The controller was given a state that is not finite.")
+            action = self.choices[self.member(point)[0]]
+        elif chances := self.member.rows.get(key(values)):
+            action = list(chances)[self.random.choice(len(chances), p=list(chances.values()))]
+        else:
+            raise InputError(f"The controller's log never showed the state {show(key(values))}.")
+        return dict(zip(self.space.actions, map(as_written, action), strict=True))
+
+    def policies(
+        self, space: Space, points: np.ndarray, place: str
+    ) -> list[tuple[float, np.ndarray]]:
+        """Each member's weight, and its chance of each of another log's actions at `points`."""
+        if space.choices is None or (space.states, space.actions) != self._names:
+            raise InputError(
+                f"{place}: this controller reads {', '.join(self.space.states)} and picks a "
+                f"discrete {', '.join(self.space.actions)}. Give the study the same columns."
+            )
+        choices = [key(each) for each in space.labels(space.actions, space.choices)]
+        same = np.array([[ours == theirs for theirs in choices] for ours in self.choices], float)
+        found = []
+        for weight, member in self.members:
+            if isinstance(member, Table):
+                found.append((weight, member.chances(space.labels(space.states, points), choices)))
+            elif self.space.words:
+                found.append(
+                    (weight, same[member(self._points(space.labels(space.states, points)))])
+                )
+            else:
+                found.append((weight, same[member(points)]))
+        return found
+
+    def csv(self) -> str | None:
+        """The content of policy.csv, where states are discrete."""
+        tables = [(weight, each) for weight, each in self.members if isinstance(each, Table)]
+        return members_csv(tables, *self._names) if tables else None
+
+    @property
+    def storable(self) -> bool:
+        """False for a user's own module or estimator, which only a pickle could hold."""
+        return all(
+            isinstance(each, Table) or isinstance(each.values, Dense) for _, each in self.members
+        )
+
+    def files(self) -> dict[str, bytes]:
+        """The content of its folder, by file name."""
+        if not self.storable:
+            return {}
+        arrays: dict[str, Any] = {"choices": self.space.choices}
+        members = [
+            {"weight": weight, **_encode(member, str(index), arrays)}
+            for index, (weight, member) in enumerate(self.members)
+        ]
+        names = {"states": self.space.states, "actions": self.space.actions}
+        return store.pack(KIND, {**names, "words": self.space.words, "members": members}, arrays)
+
+    @property
+    def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.space.states, self.space.actions
+
+    def _points(self, states: list[Key]) -> np.ndarray:
+        columns = []
+        for name, column in zip(self.space.states, zip(*states, strict=True), strict=True):
+            codes = {word: code for code, word in enumerate(key(self.space.words.get(name, ())))}
+            try:
+                columns.append([codes[each] if codes else float(each) for each in key(column)])
+            except (KeyError, ValueError) as error:
+                raise InputError(f"The controller cannot read this {name}: {error}.") from None
+        return np.array(columns, float).T
+
+
+def _encode(member: Table | Greedy, name: str, arrays: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(member, Table):
+        return {"table": [[state, list(own.items())] for state, own in member.rows.items()]}
+    depths = {}
+    for part in ("values", "habits"):
+        if (network := getattr(member, part)) is not None:
+            depths[part] = len(network.layers)
+            pairs = [(network.scaler.mean, network.scaler.spread), *network.layers]
+            for depth, pair in enumerate(pairs):
+                arrays.update({f"{name}.{part}.{depth}.{i}": each for i, each in enumerate(pair)})
+    return {"networks": depths, "least": member.least}
+
+
+def _decode(saved: dict[str, Any], name: str, arrays: dict[str, np.ndarray]) -> Table | Greedy:
+    if "table" in saved:
+        return Table({key(state): {key(a): p for a, p in own} for state, own in saved["table"]})
+    networks = {}
+    for part, depth in saved["networks"].items():
+        scaler, *layers = (
+            (arrays[f"{name}.{part}.{each}.0"], arrays[f"{name}.{part}.{each}.1"])
+            for each in range(depth + 1)
+        )
+        networks[part] = Dense(layers, Scaler(*scaler))
+    return Greedy(networks["values"], networks.get("habits"), saved["least"])
+
+
+def load_mixture(folder: Path) -> Mixture:
+    kind, settings, arrays = store.unpack(folder)
+    if kind != KIND:
+        raise InputError(f"{folder}: this is a {kind} controller, and not one for [transitions].")
+    try:
+        names = tuple(settings["states"]), tuple(settings["actions"])
+        members = [
+            (saved["weight"], _decode(saved, str(index), arrays))
+            for index, saved in enumerate(settings["members"])
+        ]
+        return Mixture(Space(*names, arrays["choices"], settings["words"]), members)
+    except (KeyError, TypeError, ValueError) as error:
+        raise store.damaged(folder, f"its policy cannot be built: {error!r}") from None

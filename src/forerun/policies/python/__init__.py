@@ -1,0 +1,1 @@
+"""Users' Python policies: compiled where they can be traced, and run as they are elsewhere."""

@@ -1,0 +1,1 @@
+"""Controllers to deploy, and the folder that they are saved in."""

@@ -1,0 +1,1 @@
+"""A building's study, and the jobs that run on it."""

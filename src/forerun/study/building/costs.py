@@ -1,0 +1,204 @@
+"""A study's `[costs]` and `[limits]`. Each ready-made cost expands into an expression."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from forerun.core.costs import Cost
+from forerun.core.errors import InputError, suggest
+from forerun.core.expressions import Expression
+from forerun.core.parser import parse
+from forerun.core.signals import CLOCK, Signals
+from forerun.core.strict import Many, Strict, Text
+from forerun.logs.points.units import UNITS, quantity
+from forerun.logs.settings import Seconds
+from forerun.logs.time.weekly import weekly
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a cost is written against. The step and the units are unknown until the log is read."""
+
+    signals: Signals
+    step: float | None
+    units: Mapping[str, str]
+
+
+class Formula(Strict):
+    kind: Literal["expression"]
+    expression: Text
+    within_day: Literal["sum", "max"] = "sum"
+
+    def text(self, context: Context) -> str:
+        return self.expression
+
+
+class Discomfort(Strict):
+    """K·h outside a band, averaged over zones. A step is judged by the state that it leads to."""
+
+    kind: Literal["discomfort"]
+    zones: Many[str] = ()
+    low: Text | None = None
+    high: Text | None = None
+    when: Text = "1"
+
+    def text(self, context: Context) -> str:
+        if self.low is None and self.high is None:
+            raise ValueError("discomfort needs a band. Add low, high or both.")
+        if not self.zones and len(context.signals.states) > 1:
+            raise ValueError('say which states people feel, as in zones = ["zone_temp"].')
+        terms = []
+        for zone in self.zones or context.signals.states:
+            sides = [f"({self.low}) - {zone}"] if self.low is not None else []
+            sides += [f"{zone} - ({self.high})"] if self.high is not None else []
+            kelvin = " / 1.8" if context.units.get(zone) == "°F" else ""
+            terms.append(f"max({', '.join(sides)}, 0){kelvin}")
+        return f"ahead(({self.when}) * mean({', '.join(terms)}), 1) * step_hours"
+
+
+class _Metered(Strict):
+    power: Annotated[Many[Text], Field(min_length=1)]
+
+    def kilowatts(self, context: Context) -> str:
+        terms = []
+        for power in self.power:
+            unit = context.units.get(power, "kW")
+            if quantity(unit) == "energy":
+                raise ValueError(
+                    f"{power!r} is in {unit}, not a power. Under [points] {power}, add "
+                    'reading = "counter" for a running count, or "total" for each interval\'s use.'
+                )
+            if quantity(unit) != "power":
+                raise ValueError(
+                    f"{power!r} is in {unit}, not a power. Give an expression in kW, such as "
+                    f'"0.05 * {power}".'
+                )
+            terms.append(f"({power})" + ("" if unit == "kW" else f" * {UNITS[unit].size!r}"))
+        return f"({' + '.join(terms)})"
+
+
+class Energy(_Metered):
+    kind: Literal["kwh"]
+
+    def text(self, context: Context) -> str:
+        return f"{self.kilowatts(context)} * step_hours"
+
+
+class Tariff(_Metered):
+    kind: Literal["tariff"]
+    price: Text
+    periods: dict[str, float] = Field(default_factory=dict)
+
+    def text(self, context: Context) -> str:
+        price = weekly(self.periods, self.price)
+        return f"{self.kilowatts(context)} * step_hours * {price}"
+
+
+class Emissions(_Metered):
+    kind: Literal["emissions"]
+    factor: Text
+
+    def text(self, context: Context) -> str:
+        return f"{self.kilowatts(context)} * step_hours * ({self.factor})"
+
+
+class Peak(_Metered):
+    """Each day's highest mean power over a window."""
+
+    kind: Literal["peak"]
+    over: Seconds = 900
+
+    def text(self, context: Context) -> str:
+        steps = max(1, math.ceil(self.over / (context.step or self.over)))
+        if steps > 240:
+            raise ValueError("a peak is a mean over at most 240 steps. Shorten `over`.")
+        power = self.kilowatts(context)
+        return f"mean({', '.join(f'before({power}, {back})' for back in range(steps))})"
+
+
+class Starts(Strict):
+    kind: Literal["starts"]
+    running: Text
+
+    def text(self, context: Context) -> str:
+        return f"({self.running}) > 0 and not before({self.running}, 1) > 0"
+
+
+KINDS = ("expression", "discomfort", "kwh", "tariff", "emissions", "peak", "starts")
+
+
+def _with_kind(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        value = {"expression": value}
+    kind = str(value.get("kind", "expression" if "expression" in value else "")).lower()
+    if kind not in KINDS:
+        raise ValueError(f"give an expression, or a table with a kind. {suggest(kind, KINDS)}")
+    return {**value, "kind": kind}
+
+
+CostSpec = Annotated[
+    Formula | Discomfort | Energy | Tariff | Emissions | Peak | Starts,
+    Field(discriminator="kind"),
+    BeforeValidator(_with_kind),
+]
+
+
+class Limit(Strict):
+    """An upper limit on a cost's mean day, or with `quantile` on a bad day."""
+
+    max: Text
+    quantile: float | None = None
+
+    @model_validator(mode="after")
+    def _a_share(self) -> Self:
+        if self.quantile is not None and not 0 < self.quantile <= 1:
+            raise ValueError("quantile is a share of days, such as 0.95.")
+        return self
+
+
+LimitSpec = Many[
+    Annotated[Limit, BeforeValidator(lambda v: v if isinstance(v, Mapping) else {"max": v})]
+]
+
+
+def build_costs(
+    specs: Mapping[str, CostSpec], limits: Mapping[str, LimitSpec], context: Context, source: str
+) -> tuple[dict[str, Cost], dict[str, Expression]]:
+    """The costs and their limits. A limit on a bad day adds a cost, such as `comfort_q95`."""
+    costs = {
+        name: _cost(spec, context, f"{source}: [costs] {name}") for name, spec in specs.items()
+    }
+    bounds = {}
+    for name, entries in limits.items():
+        place = f"{source}: [limits] {name}"
+        if name not in specs:
+            raise InputError(f"{place}: there is no such cost. {suggest(name, specs)}")
+        for limit in entries:
+            key = name
+            if limit.quantile is not None:
+                key = f"{name}_q{100 * limit.quantile:g}".replace(".", "_")
+                costs[key] = replace(costs[name], quantile=limit.quantile)
+            if key in bounds or (key != name and key in specs):
+                raise InputError(f"{place}: {key!r} is given twice. Remove or rename one.")
+            bounds[key] = parse(limit.max, place, ["baseline"])
+            if not math.isfinite(bounds[key].evaluate(dict.fromkeys(bounds[key].reads, math.pi))):
+                raise InputError(
+                    f'{place}: this is no finite limit. Write, say, "1.05 * baseline".'
+                )
+            if any(read.offset for read in bounds[key].reads):
+                raise InputError(f"{place}: baseline is one number. Remove ahead and before.")
+    return costs, bounds
+
+
+def _cost(spec: CostSpec, context: Context, place: str) -> Cost:
+    try:
+        text = spec.text(context)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+    values = {"step_hours": (context.step or 3600) / 3600}
+    expression = parse(text, place, (*context.signals.names, *CLOCK), context.step, values)
+    peak = isinstance(spec, Peak) or (isinstance(spec, Formula) and spec.within_day == "max")
+    return Cost(expression, "max" if peak else "sum")

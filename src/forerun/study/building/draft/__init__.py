@@ -1,0 +1,1 @@
+"""The `init` job: a study drafted from exports."""

@@ -1,0 +1,106 @@
+"""The `evaluate` job for a building."""
+
+from pathlib import Path
+from typing import Literal
+
+from forerun.core.charts import Chart, Table
+from forerun.core.errors import InputError, suggest
+from forerun.core.findings import Finding
+from forerun.dynamics.arx import choose_order, fit_arx
+from forerun.estimators.building.arx import approximate_model
+from forerun.study.building.study import BuildingStudy
+from forerun.study.building.summary import summarise
+from forerun.study.result import Result
+
+METHODS = ("replay", "arx", "fqe")
+ORDER, REFITS, MAX_REFITS = 12, 100, 100_000
+
+
+def check_method(method: str | None, known: tuple[str, ...] = METHODS) -> str:
+    name = (method or known[0]).lower()
+    if name not in known:
+        raise InputError(f"There is no method {method!r} for this job. {suggest(name, known)}")
+    return name
+
+
+def evaluate(
+    study: BuildingStudy,
+    method: str | None = None,
+    bootstrap: int | None = None,
+    seed: int = 0,
+    weather: str | Path | None = None,
+    discount: float | None = None,
+    order: int | Literal["auto"] | None = None,
+) -> Result:
+    """Each candidate's costs, intervals and verdict. `bootstrap` is the number of refits."""
+    method = check_method(method)
+    if not study.policies or not study.costs:
+        lack = "[policies.NAME] table for each candidate" if study.costs else "[costs] table"
+        raise InputError(f"{study.title}: there is nothing to evaluate. Add a {lack}.")
+    if bootstrap is not None and not 2 <= bootstrap <= MAX_REFITS:
+        raise InputError(f"bootstrap must be from 2 to {MAX_REFITS:,}, not {bootstrap}.")
+    if method != "arx" and (discount, order) != (None, None):
+        raise InputError("discount and order are settings of the method arx. Add --method arx.")
+    if method != "replay" and weather is not None:
+        raise InputError("Only the method replay evaluates under other weather. Drop --method.")
+    if method == "arx":
+        return _arx(study, bootstrap or REFITS, seed, 1.0 if discount is None else discount, order)
+    if method == "fqe":
+        from forerun.estimators.building.fqe import fitted_q
+
+        return summarise(study, method, fitted_q(study.log, study.policies, study.costs, seed))
+    return _replay(study, bootstrap, seed, weather)
+
+
+def _arx(
+    study: BuildingStudy, refits: int, seed: int, discount: float, order: int | str | None
+) -> Result:
+    if not 0 < discount <= 1:
+        raise InputError(f"The discount must be above 0 and at most 1, not {discount}.")
+    lags = choose_order(study.log) if order == "auto" else ORDER if order is None else int(order)
+    models = fit_arx(study.log, lags, refits, seed)
+    found = approximate_model(study.log, models, study.policies, study.costs, discount)
+    result = summarise(study, "arx", found, discount)
+    message = (
+        f"This is the published method, with an ARX model of order {lags}. Its intervals cover "
+        "only the noise in that model's parameters and often miss the truth, and it does not test "
+        "whether the log can answer. Base decisions on the default method, replay."
+    )
+    result.findings.append(Finding("published-method", message, "warning"))
+    return result
+
+
+def _replay(
+    study: BuildingStudy, members: int | None, seed: int, weather: str | Path | None
+) -> Result:
+    from forerun.dynamics.fit.building import MEMBERS, fit_building
+    from forerun.estimators.building.replay import replay
+    from forerun.estimators.building.support import Support
+    from forerun.study.building import model_report
+    from forerun.study.building.weather import under_weather
+
+    building = fit_building(study.log, seed, members or MEMBERS)
+    evidence = Support.of(building)
+    if weather is None:
+        found = replay(study.log, building, study.policies, study.costs, support=evidence)
+        result = summarise(study, "replay", found)
+    else:
+        result = under_weather(study, building, evidence, Path(weather), seed)
+    result.findings += model_report.model_findings(building, evidence)
+    result.tables += model_report.model_tables(building, evidence)
+    result.charts += model_report.model_charts(evidence)
+    return result
+
+
+def support(study: BuildingStudy) -> tuple[list[Finding], list[Chart], list[Table]]:
+    """What the model makes of the log, and what questions the log can answer."""
+    from forerun.dynamics.fit.building import fit_building
+    from forerun.estimators.building.support import Support
+    from forerun.study.building import model_report
+
+    building = fit_building(study.log)
+    evidence = Support.of(building)
+    findings = model_report.model_findings(building, evidence)
+    findings += [each.finding() for each in evidence.evidence if each.grade != "clear"]
+    tables = model_report.model_tables(building, evidence)
+    return findings, model_report.model_charts(evidence), tables

@@ -1,0 +1,1 @@
+"""A logged process's study, and the jobs that run on it."""

@@ -1,0 +1,1 @@
+"""The experiment of Chen et al. (2020)."""

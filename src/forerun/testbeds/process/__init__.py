@@ -1,0 +1,1 @@
+"""Decision processes whose true costs are known."""

@@ -1,0 +1,1 @@
+"""The car of Le, Voloshin and Yue (2019)."""

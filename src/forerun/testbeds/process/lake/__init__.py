@@ -1,0 +1,1 @@
+"""The lake of Le, Voloshin and Yue (2019)."""
