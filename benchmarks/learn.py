@@ -9,7 +9,6 @@ and a second run goes on from there. Costs are shown as ratios to the logging co
 import argparse
 import json
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -24,7 +23,7 @@ from forerun.testbeds.scenario import Scenario
 from forerun.testbeds.simulation import simulate
 from forerun.testbeds.truth import costs_over, run_candidate
 
-ROWS = ("learned", "tuned rule", "imitation", "no safeguards", "foresight", "fqi")
+ROWS = ("learned", "tuned rule", "imitation", "no safeguards", "foresight")
 OTHER_WEATHER = {  # a city with another climate, and the same season
     **{"newark": "denver", "illinois": "colorado-springs", "oklahoma-city": "newark"},
     **{"denver": "illinois", "colorado-springs": "newark"},
@@ -44,8 +43,6 @@ def controller_for(row, study, scenario, runs):
         return foresight(study, scenario, runs.get("learned") or runs["logger"]), {}
     if row == "tuned rule":
         study = tuned_rule(study, scenario)
-    if row == "fqi":
-        study = replace(study, learn=replace(study.learn, best_response="fqi"))
     result, controller = learn(study)
     costs = result.policies["learned"].costs
     predicted = {n: c.estimate and c.estimate / result.baseline[n] for n, c in costs.items()}
@@ -106,7 +103,7 @@ def main():
     parser.add_argument("suite", type=Path)
     parser.add_argument("part", choices=("tune", "report"))
     parser.add_argument("--record", type=Path, required=True)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS[:-1])
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of case names")
     parser.add_argument("--own-weather", action="store_true", help="skip the other weather")
     options = parser.parse_args()

@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", choices=["tune", "report"])
-    parser.add_argument("--methods", nargs="+", default=["replay", "arx"], help="and fqe, if asked")
+    parser.add_argument("--methods", nargs="+", default=["replay", "arx"])
     parser.add_argument("--reuse", nargs="+", default=[], help="methods whose last results will do")
     parser.add_argument("--only", default="", help="cases whose name contains this")
     parser.add_argument("--by-case", action="store_true", help="add a line for each case")

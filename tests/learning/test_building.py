@@ -13,9 +13,6 @@ from forerun.dynamics.fit.building import fit_building
 from forerun.dynamics.rollout.episodes import whole_log
 from forerun.dynamics.rollout.simulate import simulate
 from forerun.estimators.building.baseline import baseline
-from forerun.learning.building.fqi import FittedQ
-from forerun.learning.building.problem import Problem
-from forerun.learning.building.start import first_policy
 from forerun.policies.stored.controller import load_controller
 from forerun.study.building.learn import learn
 
@@ -37,7 +34,8 @@ TUNABLE = {
     "policies": {
         "own": {"rule": {f"{room}_power": f"3 + 2.5 * ({TARGET} - {room})" for room in rooms.ROOMS}}
     },
-    "learn": {"minimise": "heat", "tune": "own"},
+    # As release 0.1.0 wrote it.
+    "learn": {"minimise": "heat", "tune": "own", "best_response": "fqi"},
 }
 
 
@@ -94,6 +92,7 @@ def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():
     assert truth["heat"] < 0.97 * result.baseline["heat"]
     assert truth["comfort"] <= result.limits["comfort"]
     assert "free" not in str(result.learned.rule) and controller.rule == result.learned.rule
+    assert "retired-option" in [finding.code for finding in result.findings]
     typed = rooms.study(LOG, policies={"typed": {"rule": result.learned.rule}}).policies["typed"]
     actions = typed.act(None, {read: log.read(read) for read in typed.reads}, True)[1]
     logged = log.matrix(tuple(log.signals.actions)).T
@@ -107,15 +106,10 @@ def test_a_limit_that_cannot_be_met_hands_over_nothing():
     assert result.policies["learned"].verdict == "fail"
 
 
-def test_fitted_q_iteration_improves_on_the_imitation():
-    study, rng = rooms.study(LOG), np.random.default_rng(0)
-    limits = study.limits_for(baseline(study.log, study.costs))
-    problem = Problem(
-        study.log, fit_building(study.log, 0, 6).ensemble, study.costs, "heat", limits
-    )
-    start = first_policy(study.log, rng)
-    before, after = problem.evaluate(start, FittedQ(problem, start, rng)(np.ones(1))).sum(1)
-    assert after < 0.95 * before
+@pytest.mark.parametrize(("old", "codes"), [("fqi", ["retired-option"]), ("gradient", [])])
+def test_a_study_that_names_a_best_response_still_opens(old, codes):
+    study = rooms.study(LOG, learn={"minimise": "heat", "best_response": old})
+    assert study.minimise == "heat" and [note.code for note in study.learn.notes] == codes
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,8 @@ def test_a_backtest_predicts_a_new_controller_without_seeing_its_results(changed
         ({"split": "soon"}, "not a time"),
         ({"split": "2030-01-01"}, "runs from 2024-01-01"),
         ({"policy": "latter"}, "Did you mean 'later'"),
-        ({"method": "fqe"}, "no method 'fqe'"),
+        ({"method": "fqe"}, "Drop --method fqe"),
+        ({"method": "magic"}, "no method 'magic'"),
     ],
 )
 def test_a_bad_backtest_names_its_cause(changed, options, message):

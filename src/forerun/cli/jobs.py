@@ -12,7 +12,7 @@ from forerun.core.errors import InputError
 
 ARX = "The method arx"
 METHODS = (
-    "For a building: replay (the default), arx or fqe. For transitions: fqe (the default), model, "
+    "For a building: replay (the default) or arx. For transitions: fqe (the default), model, "
     "is, pdis, wis, pdwis, dr, wdr or magic."
 )
 WEATHER = "An EPW file, or a city that comes with EnergyPlus."

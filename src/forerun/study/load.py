@@ -8,6 +8,7 @@ from forerun.core.errors import InputError
 from forerun.core.expressions import Expression
 from forerun.core.signals import CLOCK
 from forerun.study.building.costs import Context, build_costs
+from forerun.study.building.migrations import migrated
 from forerun.study.building.spec import BuildingSpec, Source, StudyFile, read_spec
 from forerun.study.building.study import BuildingStudy, Learning
 from forerun.study.policies import PolicySpec, as_spec, build_policy
@@ -82,6 +83,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         if policy.kind == "rule":
             rules[name] = policy.expressions(log.signals, place, log.step)
         inputs += policy.files(file.folder)
+    _, notes = migrated(file.data)
     return BuildingStudy(
         title=spec.title or file.title,
         log=log,
@@ -92,7 +94,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         minimise=spec.learn.minimise,
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),
-        learn=Learning(**spec.learn.model_dump(exclude={"minimise"})),
+        learn=Learning(**spec.learn.model_dump(exclude={"minimise"}), notes=notes),
         other_weather=partial(other_weather, reading),
     )
 

@@ -1,6 +1,6 @@
 """From a building's log to one controller: train on some days, and certify on the others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from forerun.core.expressions import Expression
 from forerun.core.policy import Policy
 from forerun.dynamics.fit.building import Building, fit_building
 from forerun.learning.building.certify import Target, Trial, certify, try_out
-from forerun.learning.building.fqi import FittedQ
 from forerun.learning.building.gradient import Descent
 from forerun.learning.building.ladder import Ladder, climb
 from forerun.learning.building.problem import Problem
@@ -20,7 +19,6 @@ from forerun.learning.building.windows import held_out
 from forerun.logs.log import Log
 
 TRAINING_MODELS = 24
-BEST_RESPONSES: dict[str, Callable[..., Callable]] = {"gradient": Descent, "fqi": FittedQ}
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,6 @@ def learn_building(
     seed: int = 0,
     rate_limit: Mapping[str, float] | None = None,
     rule: Sequence[Expression] | None = None,
-    best_response: str = "gradient",
 ) -> Attempt:
     """Train a feedback network or, given a `rule`, tune its free constants."""
     rng, kept_back = np.random.default_rng(seed), held_out(log)
@@ -63,7 +60,7 @@ def learn_building(
         ladder = Ladder([search.policy(search.setting(each)) for each in ladder.rungs], ladder.game)
     else:
         start = first_policy(training, rng, problem.relevant.values())
-        ladder = climb(problem, BEST_RESPONSES[best_response](problem, start, rng), start)
+        ladder = climb(problem, Descent(problem, start, rng), start)
 
     excess = (problem.evaluate(*ladder.rungs)[:, 1:] - problem.scaled_limits).max(1)
     building, rungs = fit_building(log, seed), [problem.guarded(each) for each in ladder.rungs]

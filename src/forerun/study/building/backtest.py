@@ -33,7 +33,7 @@ def backtest(
     Replay reads no state, action or meter from after the split. ARX, as published, starts each
     day from its measured midnight state.
     """
-    method = check_method(method, ("replay", "arx"))
+    method = check_method(method)
     if policy not in study.policies:
         raise InputError(f"The study has no policy {policy!r}. {suggest(policy, study.policies)}")
     log, moment, policies = study.log, _moment(split), {policy: study.policies[policy]}

@@ -12,14 +12,19 @@ from forerun.study.building.study import BuildingStudy
 from forerun.study.building.summary import summarise
 from forerun.study.result import Result
 
-METHODS = ("replay", "arx", "fqe")
+METHODS = ("replay", "arx")
 ORDER, REFITS, MAX_REFITS = 12, 100, 100_000
 
 
-def check_method(method: str | None, known: tuple[str, ...] = METHODS) -> str:
-    name = (method or known[0]).lower()
-    if name not in known:
-        raise InputError(f"There is no method {method!r} for this job. {suggest(name, known)}")
+def check_method(method: str | None) -> str:
+    name = (method or METHODS[0]).lower()
+    if name == "fqe":
+        raise InputError(
+            "The method fqe was removed for buildings, since it could never show a saving. "
+            'Drop --method fqe, or method="fqe" in Python, to use the default, replay.'
+        )
+    if name not in METHODS:
+        raise InputError(f"There is no method {method!r} for this job. {suggest(name, METHODS)}")
     return name
 
 
@@ -45,10 +50,6 @@ def evaluate(
         raise InputError("Only the method replay evaluates under other weather. Drop --method.")
     if method == "arx":
         return _arx(study, bootstrap or REFITS, seed, 1.0 if discount is None else discount, order)
-    if method == "fqe":
-        from forerun.estimators.building.fqe import fitted_q
-
-        return summarise(study, method, fitted_q(study.log, study.policies, study.costs, seed))
     return _replay(study, bootstrap, seed, weather)
 
 

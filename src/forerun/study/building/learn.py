@@ -36,12 +36,12 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | No
         seed=seed,
         rate_limit=options.rate_limit,
         rule=study.rules[options.tune] if options.tune else None,
-        best_response=options.best_response,
     )
     found = attempt.whole.found[attempt.rung]
     found = replace(found, findings=tuple(_renamed(each) for each in found.findings))
     result = summarise(replace(study, policies={}), "replay", {NAME: found})
     result.job = "learn"
+    result.findings += options.notes
     result.charts = [*learning_charts(log, attempt), *result.charts]
     result.tables.append(certificate(log, attempt))
     if attempt.status != "certified":

@@ -19,6 +19,7 @@ from forerun.logs.limits import MAX_SIGNALS
 from forerun.logs.points.formulas import ingredients
 from forerun.logs.settings import LogSettings, Point
 from forerun.study.building.costs import Context, CostSpec, Discomfort, LimitSpec, build_costs
+from forerun.study.building.migrations import migrated
 from forerun.study.file import read_toml, validated
 from forerun.study.policies import PolicySpec
 
@@ -73,7 +74,6 @@ class LearnSpec(Strict):
     tune: str | None = None
     rate_limit: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     fallback: dict[str, float] = Field(default_factory=dict)
-    best_response: Literal["gradient", "fqi"] = "gradient"
 
 
 class BuildingSpec(Strict):
@@ -128,7 +128,8 @@ def read_spec(source: Source | StudyFile) -> BuildingSpec:
     file = source if isinstance(source, StudyFile) else StudyFile.open(source)
     if file.data.get("format", 1) != 1:
         raise InputError(f"{file.name}: this release reads studies of format 1. Upgrade forerun.")
-    spec = validated(BuildingSpec, file.data, file.name)
+    data, _ = migrated(file.data)
+    spec = validated(BuildingSpec, data, file.name)
     signals = spec.signals.resolved
     for name in (*signals.names, *spec.points):
         if name in (*CLOCK, "step_hours", "@date", ""):

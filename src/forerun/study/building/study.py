@@ -23,7 +23,7 @@ class Learning:
     tune: str | None = None  # a rule whose free constants are tuned, in place of a network
     rate_limit: Mapping[str, float] = field(default_factory=dict)  # an action's most in a step
     fallback: Mapping[str, float] = field(default_factory=dict)
-    best_response: str = "gradient"
+    notes: tuple[Finding, ...] = ()  # on options of an earlier release
 
 
 @dataclass(frozen=True)

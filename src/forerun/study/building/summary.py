@@ -12,6 +12,7 @@ from forerun.estimators.building.baseline import baseline, logged_days
 from forerun.logs.log import Log
 from forerun.study.building.charts import candidate_charts
 from forerun.study.building.study import BuildingStudy
+from forerun.study.ranking import rank
 from forerun.study.result import BadDay, CostResult, Period, PolicyResult, Result
 
 WORST_DAYS = 3
@@ -53,7 +54,7 @@ def summarise(
         findings=[*study.findings, *(f for each in found.values() for f in each.findings)],
         period=period(log),
     )
-    for name in rank(result)[:CHARTED]:
+    for name in rank(policies, str(result.ranked_by))[:CHARTED]:
         result.charts += candidate_charts(log, name, found[name])
     return result
 
@@ -65,20 +66,6 @@ def _compiled(policy: Policy | None) -> bool | None:
 def period(log: Log) -> Period:
     days = float(log.usable.sum() / log.steps_per_day)
     return Period(start=str(log.time[0]), end=str(log.time[-1]), step_seconds=log.step, days=days)
-
-
-def rank(result: Result) -> list[str]:
-    """Number the candidates by verdict, then by cost. Those without a figure get no rank."""
-    order = {"pass": 0, None: 0, "undecided": 1, "fail": 2}
-    keys = {
-        name: (order[policy.verdict], value)
-        for name, policy in result.policies.items()
-        if (value := policy.costs[result.ranked_by or ""].estimate) is not None
-    }
-    ranked = sorted(keys, key=keys.__getitem__)
-    for place, name in enumerate(ranked, 1):
-        result.policies[name].rank = place
-    return [*ranked, *(name for name in result.policies if name not in keys)]
 
 
 def _cost(

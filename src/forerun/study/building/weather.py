@@ -17,7 +17,8 @@ from forerun.estimators.building.replay import TODAY, replay
 from forerun.estimators.building.support import Support
 from forerun.study.building.charts import rounded
 from forerun.study.building.study import BuildingStudy
-from forerun.study.building.summary import rank, summarise
+from forerun.study.building.summary import summarise
+from forerun.study.ranking import rank
 from forerun.study.result import Result
 
 
@@ -97,6 +98,6 @@ def _rebase(
             for day in cost.worst_days:
                 day.baseline = float(base.daily[key][dates.index(day.date)])
         policy.verdict = verdict(judged, result.limits)
-    rank(result)
+    rank(result.policies, str(result.ranked_by))
     for chart in (each for each in result.charts if each.section == "trajectories"):
         chart.series[0] = Series("today", chart.series[0].x, rounded(base.bands[chart.y_label][1]))

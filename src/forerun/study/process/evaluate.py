@@ -12,9 +12,9 @@ from forerun.estimators.process.direct import Evaluator
 from forerun.estimators.process.figures import Figure, NoAnswerError, mix
 from forerun.estimators.process.methods import estimate
 from forerun.estimators.process.regressors import choose_regressor
-from forerun.study.building.summary import rank
 from forerun.study.process.spec import METHODS
 from forerun.study.process.study import ProcessStudy
+from forerun.study.ranking import rank
 from forerun.study.result import CostResult, PolicyResult, Result
 
 MAX_RESAMPLES = 100_000
@@ -42,7 +42,7 @@ def evaluate_process(
     evaluator = evaluator_for(study, regressor, seed)
     result = start_result(study, evaluator, method)
     add_candidates(result, study, evaluator, bootstrap)
-    rank(result)
+    rank(result.policies, str(result.ranked_by))
     return result
 
 

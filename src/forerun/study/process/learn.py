@@ -13,7 +13,6 @@ from forerun.learning.game import Outcome
 from forerun.learning.process.learner import Learner, Settings, figure_of, mixture_of
 from forerun.learning.process.response import Response
 from forerun.policies.process.mixture import Mixture
-from forerun.study.building.summary import rank
 from forerun.study.process.evaluate import (
     add_candidates,
     add_policy,
@@ -21,6 +20,7 @@ from forerun.study.process.evaluate import (
     start_result,
 )
 from forerun.study.process.study import ProcessStudy
+from forerun.study.ranking import rank
 from forerun.study.result import Learned, Result
 
 LEARNED, SINGLE = "learned", "best_single"
@@ -52,7 +52,7 @@ def learn_process(
         chosen[SINGLE] = [(1.0, outcome.policies[outcome.best_single])]
     for name, members in chosen.items():
         add_policy(result, study, name, _covered(figure_of(members), evaluator.most_outside))
-    rank(result)
+    rank(result.policies, main)
     result.charts += game_charts(outcome, names, learner.scale)
     if not outcome.converged:
         message = (
