@@ -1,4 +1,4 @@
-"""Backtests on measured buildings: python benchmarks/backtests.py FOLDER
+"""Backtests on measured buildings: python -m benchmarks.backtests FOLDER
 
 FOLDER holds polydome_summer.csv, varennes_library.csv and canteen_building.csv; docs/accuracy.md
 credits them. Polydome's later controller is known. The others' controllers are not, so a rule is

@@ -1,6 +1,6 @@
 """Safe learning on the lakes, and how many best responses each multiplier update needs.
 
-python benchmarks/lake.py [--logs 20] [--first-seed 1000]
+python -m benchmarks.lake [--logs 20] [--first-seed 1000]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time a portfolio: a first run, then a second that finds nothing to do.
 
-    python benchmarks/portfolio.py [--buildings 200] [--job learn] [--workers=N] [STUDY_DIR ...]
+    python -m benchmarks.portfolio [--buildings 200] [--job learn] [--workers=N] [STUDY_DIR ...]
 
 Each building is a copy of the demo, or of the given folders in turn, with its log.csv cut to a
 length of its own, as in a real portfolio.

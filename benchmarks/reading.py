@@ -1,6 +1,6 @@
 """Time and memory to read a large export, beside pandas reading the same columns.
 
-python benchmarks/reading.py FOLDER [--megabytes 1000]
+python -m benchmarks.reading FOLDER [--megabytes 1000]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """d3rlpy's FQE, at its defaults, for one of a study's rules and one of its costs.
 
-    python benchmarks/speed_d3rlpy.py STUDY
+    python benchmarks/speed/rival.py STUDY
 
 Days are episodes. FQE copies its target network every 100 updates, and each copy carries the cost
 back by one step, so a 96-step day needs at least 9,600 updates. It prints their time as JSON.
@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import d3rlpy
 import numpy as np
 import torch
-from speed_script import FUNCTIONS, STEPS, formula, read_study
+from script import FUNCTIONS, STEPS, formula, read_study
 
 
 def main():

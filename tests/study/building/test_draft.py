@@ -16,7 +16,7 @@ from forerun.cli.main import run
 from forerun.study.load import load_study
 
 TIME, ZONE, VALVE = sample()
-EXAMPLE = Path(__file__).parents[2] / "examples" / "make_export.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "make_export.py"
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
 """How often each method's 95% interval holds the exact value, and how wide it is.
 
-python benchmarks/fqe_coverage.py
+python -m benchmarks.fqe.coverage
 """
 
 import sys
@@ -12,7 +12,7 @@ from forerun.study.load import load_study
 from forerun.study.process.evaluate import evaluate_process
 from forerun.study.process.spec import METHODS
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from processes import Chances, Regulator, random_process
 
 # The chance that a step finishes an episode, the cut-off, the episodes, and the policy's bias.

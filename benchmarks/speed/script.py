@@ -1,6 +1,6 @@
 """The script that forerun is timed against: Chen et al. (2020) in plain NumPy, for one zone.
 
-    python benchmarks/speed_script.py STUDY [--refits 100] [--lstm WEIGHTS.npz ...]
+    python benchmarks/speed/script.py STUDY [--refits 100] [--lstm WEIGHTS.npz ...]
 
 It fits ARX(12), runs each policy for a day from every logged midnight with the days as one batch,
 and repeats that for each bootstrap refit. It shares no code with forerun, and prints JSON. With

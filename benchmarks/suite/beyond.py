@@ -1,4 +1,4 @@
-"""Two checks on the suite's buildings: python benchmarks/suite_beyond.py FOLDER tune|report
+"""Two checks on the suite's buildings: python -m benchmarks.suite.beyond FOLDER tune|report
 
 On each blind log, run the experiment that forerun proposes, and ask again. On some others, evaluate
 under another city's weather. EnergyPlus gives the truth for both.
@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from suite_cases import recipes
-from suite_make import make_missing
 
 import forerun
+from benchmarks.suite.cases import recipes
+from benchmarks.suite.make import make_missing
 from forerun.testbeds.weather import weather_file
 
 OTHER_CITY = {"tune": "newark", "report": "sterling"}

@@ -1,6 +1,6 @@
 """Time a command, or a call of the API, in a process of its own.
 
-    python benchmarks/speed_timing.py SETUP CALL REPEATS
+    python benchmarks/speed/timing.py SETUP CALL REPEATS
 
 As a script, it runs SETUP and then CALL several times, and prints each call's time as JSON.
 """
@@ -77,7 +77,7 @@ class Calls(NamedTuple):
 
 def api(call, setup="", repeats=2):
     """`call` is an expression. Its value must be JSON, or a result with figures."""
-    timing = timed(sys.executable, HERE / "speed_timing.py", setup, call, repeats)
+    timing = timed(sys.executable, HERE / "timing.py", setup, call, repeats)
     (first, *later), report = timing.report["seconds"], timing.report
     warm = median(later) if later else None
     return Calls(first, warm, timing.megabytes, report["compiled"], report["value"])

@@ -1,6 +1,6 @@
 """Neural FQE beside d3rlpy's, and tabular FQE beside the time to read its file.
 
-python benchmarks/fqe.py [--rival PYTHON]    # a Python that has d3rlpy installed
+python -m benchmarks.fqe [--rival PYTHON]    # a Python that has d3rlpy installed
 
 Each side runs in a new process, and is timed from after its imports. Ours includes compiling,
 the coverage check and the interval. d3rlpy is stopped the moment that it is first within 5%.
@@ -21,7 +21,7 @@ from forerun.study.load import load_study
 from forerun.study.process.evaluate import evaluate_process
 from forerun.testbeds.process.lake.grid import lake, noisy_best
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from processes import Chances, Regulator
 
 GAIN = (0.2, 0.4)
@@ -83,11 +83,12 @@ def neural(name, rival, seed, most_seconds, folder):
         discount=study["transitions"]["discount"],
         truth=truth,
     )
-    own = last_line(sys.executable, __file__, "--ours", name, "--seed", seed)
+    own = last_line(sys.executable, "-m", __package__, "--ours", name, "--seed", seed)
     print(f"{name}, {len(last):,} steps\n  forerun {own}")
     if rival:
-        script = Path(__file__).with_name("fqe_d3rlpy.py")
-        other = last_line(rival, script, folder / "task.npz", seed, most_seconds)
+        other = last_line(
+            rival, "-m", "benchmarks.fqe.rival", folder / "task.npz", seed, most_seconds
+        )
         ratios = ", ".join(f"{other[each] / own[each]:.1f}x {each}" for each in ("wall", "cpu"))
         print(f"  d3rlpy {other}\n  {ratios}")
 

@@ -1,4 +1,4 @@
-"""Score estimators against EnergyPlus: python benchmarks/suite.py FOLDER tune|report
+"""Score estimators against EnergyPlus: python -m benchmarks.suite FOLDER tune|report
 
 Cases that FOLDER lacks are generated first. See docs/testbeds.md for what each figure means.
 """
@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from suite_cases import recipes
-from suite_make import make_missing
-from suite_scores import NO_CHANGE, report
 
 import forerun
+from benchmarks.suite.cases import recipes
+from benchmarks.suite.make import make_missing
+from benchmarks.suite.scores import NO_CHANGE, report
 from forerun.study.result import CostResult, PolicyResult, Result
 
 

@@ -1,6 +1,6 @@
 """Time forerun's commands and functions, beside their rivals, and print Markdown tables.
 
-    python benchmarks/speed.py [SECTION ...] [--rivals PYTHON] [--study STUDY]
+    python -m benchmarks.speed [SECTION ...] [--rivals PYTHON] [--study STUDY]
 
 PYTHON is an interpreter that has PyTorch and d3rlpy. Without it, their rows are left out. STUDY
 replaces the testbed's office: whole days of the same columns in log.csv, and rules to time.
@@ -17,12 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import speed_cases as cases
-from speed_timing import COUNTING, HERE, apart, api, forerun, middle, table, timed
+
+from benchmarks.speed import cases
+from benchmarks.speed.timing import COUNTING, HERE, apart, api, forerun, middle, table, timed
 
 FRESH = count()
 # BLAS threads only get in each other's way on the script's small matrices.
-SCRIPT = ("env", "OPENBLAS_NUM_THREADS=1", sys.executable, HERE / "speed_script.py")
+SCRIPT = ("env", "OPENBLAS_NUM_THREADS=1", sys.executable, HERE / "script.py")
 
 
 @dataclass
@@ -100,7 +101,7 @@ def _ratios(bench, gaps):
     rivals = {"script, 100 refits": middle(lambda: timed(*SCRIPT, study)).wall}
     if bench.rivals:
         fits = len(tables["policies"]) * len(tables["costs"])
-        one = timed(bench.rivals, HERE / "speed_d3rlpy.py", study).report["seconds"]
+        one = timed(bench.rivals, HERE / "rival.py", study).report["seconds"]
         rivals[f"d3rlpy FQE, extrapolated: {fits} fits, one timed at {one:.1f} s"] = fits * one
     default = bench.cold_and_warm("evaluate", study, repeats=3)
     for rival, seconds in rivals.items():

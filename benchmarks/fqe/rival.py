@@ -1,4 +1,4 @@
-"""d3rlpy's FQE at its defaults, timed until it comes within 5%. Run by benchmarks/fqe.py."""
+"""d3rlpy's FQE at its defaults, timed until it comes within 5%. Run by benchmarks.fqe."""
 
 import json
 import sys

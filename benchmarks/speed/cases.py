@@ -1,4 +1,4 @@
-"""The studies, policies and exports that benchmarks/speed.py times."""
+"""The studies, policies and exports that benchmarks.speed times."""
 
 import json
 from datetime import datetime, timedelta

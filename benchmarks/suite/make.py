@@ -1,4 +1,4 @@
-"""Generate the suite's cases in EnergyPlus: python benchmarks/suite_make.py FOLDER [PART...]
+"""Generate the suite's cases in EnergyPlus: python -m benchmarks.suite.make FOLDER [PART...]
 
 A case is a folder with log.csv, study.toml, testbed.json and truth.json. Finished ones are kept.
 """
@@ -8,8 +8,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from suite_cases import Recipe, recipes
-
+from benchmarks.suite.cases import Recipe, recipes
 from forerun.core.costs import Cost
 from forerun.core.parser import parse
 from forerun.testbeds.cases import make_case

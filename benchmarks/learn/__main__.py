@@ -1,8 +1,8 @@
 """Learn a controller from each of the suite's logs, and measure it in EnergyPlus.
 
-    python benchmarks/learn.py SUITE report --record learn.jsonl
+    python -m benchmarks.learn SUITE report --record learn.jsonl
 
-SUITE is the folder that benchmarks/suite_make.py wrote. Each finished row is added to the record,
+SUITE is the folder that benchmarks/suite/make.py wrote. Each finished row is added to the record,
 and a second run goes on from there. Costs are shown as ratios to the logging controller's.
 """
 
@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 import polars as pl
-from learn_foresight import foresight
-from learn_rivals import tuned_rule, unguarded
 
+from benchmarks.learn.foresight import foresight
+from benchmarks.learn.rivals import tuned_rule, unguarded
 from forerun.estimators.building.baseline import baseline
 from forerun.learning.building.imitation import pretrain
 from forerun.study.building.learn import learn
