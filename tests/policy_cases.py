@@ -9,7 +9,8 @@ import numpy as np
 from forerun.core.signals import Signals
 from forerun.logs.log import Log
 from forerun.policies.host import raise_failure
-from forerun.study.policies import as_spec, build_policy
+from forerun.study.policies import as_spec
+from forerun.study.policy_loading import build_policy
 
 ROWS, GAP = 120, 70
 OFFSETS = np.array([-1.5, 0.0, 0.7, 14.0])  # each lane's building is this much warmer than logged

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from forerun.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from forerun.api.examples import demo, reproduce
     from forerun.api.inspect import check, init
@@ -12,8 +14,6 @@ if TYPE_CHECKING:
     from forerun.api.testbed import testbed_log, testbed_truth
     from forerun.core.errors import InputError
     from forerun.policies.stored.controller import load_controller
-
-__version__ = "0.1.0"
 
 __all__ = [
     "InputError",
@@ -44,7 +44,7 @@ _HOMES = {
     "api.result": ("Result", "load_result"),
     "api.testbed": ("testbed_log", "testbed_truth"),
     "core.errors": ("InputError",),
-    "policies.controller": ("load_controller",),
+    "policies.stored.controller": ("load_controller",),
 }
 
 

@@ -13,6 +13,7 @@ from forerun.core.errors import InputError
 from forerun.core.parser import MAX_DEPTH, MAX_LENGTH, MAX_OFFSET, parse
 from forerun.core.policy import check_reads
 from forerun.core.signals import Read, Signals
+from forerun.core.tree import separate
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 NAMES = ("a", "b")
@@ -154,9 +155,10 @@ def test_shifts_add_up_and_apply_to_whole_expressions():
 
 def test_settings_of_one_rule_share_a_program():
     first, second = (parse(f"{k} * (a - free(1, 0, 2))", "here", NAMES) for k in (3, -4.5))
-    assert first.program == second.program
-    assert second.constants == (-4.5, 1.0)
-    assert second.text[slice(*second.free[0].span)] == "free(1, 0, 2)"
+    programs, constants = separate(second.tree)
+    assert separate(first.tree)[0] == programs
+    assert constants == (-4.5, 1.0)
+    assert second.text[slice(*second.free[1].span)] == "free(1, 0, 2)"
 
 
 @pytest.mark.parametrize(

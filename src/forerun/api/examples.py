@@ -6,12 +6,12 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from forerun import __version__
 from forerun.api import output
 from forerun.api.jobs import evaluate
 from forerun.api.result import Result
 from forerun.api.run import Out, check_seed, checked
 from forerun.core.errors import InputError, suggest
+from forerun.core.version import __version__
 from forerun.study.result import Provenance
 
 EXPERIMENTS = {"building": "building", "lake": "process.lake", "car": "process.car"}  # folders

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from forerun import __version__
 from forerun.core.errors import InputError
 from forerun.core.files import sha256
+from forerun.core.version import __version__
 from forerun.study.building.spec import StudyFile
 from forerun.study.result import Provenance
 

@@ -4,12 +4,12 @@ import ast
 import math
 import warnings
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from forerun.core.durations import seconds
 from forerun.core.errors import InputError, suggest
-from forerun.core.expressions import FUNCTIONS, Expression, Free
+from forerun.core.expressions import FUNCTIONS, Expression
 from forerun.core.signals import Read
+from forerun.core.tree import Free, Node, Number, Power, Signal, call, map_reads
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 250
@@ -70,8 +70,15 @@ def parse(
         raise builder.error(
             f"{text[:200]!r} does not parse ({cause}). Check its brackets and operators."
         ) from None
-    builder.emit(tree.body, 0, 0)
-    return Expression(text, tuple(builder.program), tuple(builder.constants), tuple(builder.free))
+    return Expression(text, builder.build(tree.body, 0, 0))
+
+
+def template(
+    text: str, signals: Mapping[str, str], values: Mapping[str, float] | None = None
+) -> Node:
+    """A formula of our own, whose names stand for `signals`, which may be named anything."""
+    tree = parse(text, "formula", signals, values=values).tree
+    return map_reads(tree, lambda read: read._replace(signal=signals[read.signal]))
 
 
 class _Builder:
@@ -79,68 +86,63 @@ class _Builder:
         self, place: str, names: Collection[str], step: float | None, values: Mapping[str, float]
     ) -> None:
         self.place, self.names, self.step, self.values = place, names, step, values
-        self.program: list[tuple[str, Any]] = []
-        self.constants: list[float] = []
-        self.free: list[Free] = []
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
 
-    def emit(self, node: ast.expr, offset: int, depth: int) -> None:
-        """Append the steps that compute `node`, `offset` steps from now."""
+    def build(self, node: ast.expr, offset: int, depth: int) -> Node:
+        """The tree that computes `node`, `offset` steps from now."""
         if depth > MAX_DEPTH:
             raise self.error(f"more than {MAX_DEPTH} operations are nested. Simplify it.")
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
-                return self.constant(self.number(node))
+                return Number(self.number(node))
             case ast.Name(name):
                 return self.name(name, offset)
             case ast.Call(ast.Name(name), [*arguments], []) if name.lower() == "free":
                 return self.tunable(node, arguments)
             case ast.Call(ast.Name(name), [signal, n], []) if name.lower() in ("ahead", "before"):
                 shift = self.steps(n) if name.lower() == "ahead" else -self.steps(n)
-                return self.emit(signal, offset + shift, depth + 1)
+                return self.build(signal, offset + shift, depth + 1)
             case ast.UnaryOp(ast.UAdd(), operand):
-                return self.emit(operand, offset, depth + 1)
+                return self.build(operand, offset, depth + 1)
             case ast.BinOp(_, ast.Add() | ast.Sub()):
                 return self.series(node, offset, depth + 1)
             case ast.Tuple():
                 raise self.error("a comma stands outside a function. Write decimals as 21.5.")
-        step, operands = self.operation(node)
-        for operand in operands:
-            self.emit(operand, offset, depth + 1)
-        self.program.append(step)
+            case ast.BinOp(base, ast.Pow(), ast.Constant(int(exponent))) if 2 <= exponent <= 4:
+                return Power(exponent, (self.build(base, offset, depth + 1),))
+        name, arguments = self.operation(node)
+        return call(name, *[self.build(argument, offset, depth + 1) for argument in arguments])
 
-    def series(self, node: ast.expr, offset: int, depth: int) -> None:
+    def series(self, node: ast.expr, offset: int, depth: int) -> Node:
         """A sum over many zones is a deep tree to Python, and one level to its reader."""
         terms = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
             terms.append((node.op, node.right))
             node = node.left
-        self.emit(node, offset, depth)
+        total = self.build(node, offset, depth)
         for operator, term in reversed(terms):
-            self.emit(term, offset, depth)
-            self.program.append((self.operator(operator), 2))
+            total = call(self.operator(operator), total, self.build(term, offset, depth))
+        return total
 
-    def operation(self, node: ast.expr) -> tuple[tuple[str, Any], list[ast.expr]]:
+    def operation(self, node: ast.expr) -> tuple[str, list[ast.expr]]:
         match node:
-            case ast.BinOp(base, ast.Pow(), ast.Constant(int(exponent))) if 2 <= exponent <= 4:
-                return ("raise", exponent), [base]  # exact, and differentiable at zero
             case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-                return (self.operator(operator), 2), [left, right]
+                return self.operator(operator), [left, right]
             case ast.UnaryOp(operator, operand):
-                return (self.operator(operator), 1), [operand]
+                return self.operator(operator), [operand]
             case ast.BoolOp(operator, operands):
-                return (self.operator(operator), len(operands)), operands
+                return self.operator(operator), operands
             case ast.Compare(left, operators, rights):
                 if any(isinstance(n, ast.Compare) for r in rights[:-1] for n in ast.walk(r)):
                     raise self.error("comparisons are nested in a chain. Join them with `and`.")
                 pairs = zip([left, *rights], operators, rights, strict=False)
-                return ("logical_and", len(rights)), [ast.Compare(a, [o], [b]) for a, o, b in pairs]
+                return "logical_and", [ast.Compare(a, [o], [b]) for a, o, b in pairs]
             case ast.IfExp(test, yes, no):
-                return ("where", 3), [test, yes, no]
+                return "where", [test, yes, no]
             case ast.Call(ast.Name(name), arguments, []):
-                return (self.function(name.lower(), len(arguments)), len(arguments)), arguments
+                return self.function(name.lower(), len(arguments)), arguments
         raise self.error(
             f"{type(node).__name__} syntax is not allowed. "
             "Use signals, numbers, arithmetic, comparisons and functions with unnamed arguments."
@@ -164,19 +166,14 @@ class _Builder:
             raise self.error(f"{name} takes {wanted} argument(s), not {count}.")
         return name
 
-    def name(self, name: str, offset: int) -> None:
+    def name(self, name: str, offset: int) -> Node:
         if name in self.names:
             if abs(offset) > MAX_OFFSET:
                 raise self.error(f"ahead and before reach at most {MAX_OFFSET:,} steps.")
-            self.program.append(("read", Read(name, offset)))
-        elif name in self.values:
-            self.constant(self.values[name])
-        else:
-            raise self.error(f"unknown name {name!r}. {suggest(name, [*self.names, *self.values])}")
-
-    def constant(self, value: float) -> None:
-        self.program.append(("constant", len(self.constants)))
-        self.constants.append(value)
+            return Signal(Read(name, offset))
+        if name in self.values:
+            return Number(self.values[name])
+        raise self.error(f"unknown name {name!r}. {suggest(name, [*self.names, *self.values])}")
 
     def number(self, node: ast.expr) -> float:
         match node:
@@ -201,10 +198,9 @@ class _Builder:
             raise self.error('ahead and before take a whole count of steps, or a duration: "1h".')
         return int(count)
 
-    def tunable(self, node: ast.expr, arguments: list[ast.expr]) -> None:
+    def tunable(self, node: ast.expr, arguments: list[ast.expr]) -> Free:
         numbers = [self.number(argument) for argument in arguments]
         if len(numbers) != 3 or not numbers[1] <= numbers[0] <= numbers[2]:
             raise self.error("write free(value, low, high), with the value between the two.")
         span = (node.col_offset, node.end_col_offset or 0)
-        self.free.append(Free(len(self.constants), numbers[1], numbers[2], span))
-        self.constant(numbers[0])
+        return Free(numbers[0], numbers[1], numbers[2], span)

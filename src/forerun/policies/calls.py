@@ -10,6 +10,7 @@ import numpy as np
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
 from forerun.core.signals import CLOCK, Array, Read
+from forerun.core.tree import Signal
 from forerun.logs.log import DAY, Log
 from forerun.policies.rows import Rows
 from forerun.policies.rules import Rule
@@ -47,7 +48,7 @@ class _Call:
 
 def reading(reads: Sequence[Read]) -> Rule:
     """The rule whose values are these reads."""
-    return Rule.of([Expression("", (("read", each),), ()) for each in reads])
+    return Rule.of([Expression("", Signal(each)) for each in reads])
 
 
 def per_action(answer: Any, actions: Sequence[str]) -> list[Any]:

@@ -6,25 +6,27 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
-from forerun.core.expressions import Expression, Program, reads_of, run
+from forerun.core.expressions import Expression, run
 from forerun.core.signals import Array, Read
+from forerun.core.tree import Node, reads_of, separate
 
 
 class Rule(eqx.Module):
     """The programs are static and their numbers are leaves, so settings compile once."""
 
-    programs: tuple[Program, ...] = eqx.field(static=True)
+    programs: tuple[Node, ...] = eqx.field(static=True)
     constants: tuple[Array, ...]
 
     @classmethod
     def of(cls, expressions: Sequence[Expression]) -> "Rule":
         """From an expression for each action, in the study's order."""
-        programs = tuple(each.program for each in expressions)
-        return cls(programs, tuple(np.array(each.constants) for each in expressions))
+        parts = [separate(expression.tree) for expression in expressions]
+        programs = tuple(program for (program,), _ in parts)
+        return cls(programs, tuple(np.array(constants) for _, constants in parts))
 
     @property
     def reads(self) -> tuple[Read, ...]:
-        return reads_of(sum(self.programs, ()))
+        return reads_of(*self.programs)
 
     def start(self, lanes: tuple[int, ...]) -> None:
         return None

@@ -11,7 +11,8 @@ from forerun.study.building.costs import Context, build_costs
 from forerun.study.building.migrations import migrated
 from forerun.study.building.spec import BuildingSpec, Source, StudyFile, read_spec
 from forerun.study.building.study import BuildingStudy, Learning
-from forerun.study.policies import PolicySpec, as_spec, build_policy
+from forerun.study.policies import PolicySpec, as_spec
+from forerun.study.policy_loading import build_policy
 
 if TYPE_CHECKING:
     from forerun.logs.read import Reading

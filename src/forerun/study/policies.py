@@ -1,4 +1,4 @@
-"""A study's `[policies.NAME]` table, and the policy that it describes. Checking needs no JAX."""
+"""A study's `[policies.NAME]` table. Checking it needs no JAX."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +9,9 @@ from pydantic import Field, FiniteFloat, model_validator
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
 from forerun.core.parser import parse
-from forerun.core.policy import Policy, check_reads
+from forerun.core.policy import check_reads
 from forerun.core.signals import CLOCK, Signals
 from forerun.core.strict import Strict
-from forerun.policies.rows import Rows
 from forerun.study.file import validated
 
 KINDS = ("rule", "python", "onnx", "controller", "table")
@@ -149,13 +148,3 @@ def as_spec(source: object, signals: Signals, place: str) -> PolicySpec:
     elif not any(kind in source and kind not in signals.actions for kind in KINDS):
         source = {"rule": source}
     return validated(PolicySpec, source, place)
-
-
-def build_policy(spec: PolicySpec, place: str, rows: Rows, folder: Path) -> Policy:
-    """Load a policy for the log, or for the logged states, in `rows`."""
-    from forerun.study.policy_loading import load
-
-    spec.check(rows.signals, place, folder)
-    policy = load(spec, place, rows, folder)
-    check_reads(policy.reads, rows.signals, place)
-    return policy

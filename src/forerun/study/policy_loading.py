@@ -6,19 +6,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forerun.core.errors import InputError
-from forerun.core.policy import Policy
+from forerun.core.policy import Policy, check_reads
 from forerun.logs.log import Log
-from forerun.policies.calls import Vector
 from forerun.policies.rows import Rows
-from forerun.policies.rules import Rule
+from forerun.study.policies import PolicySpec
 
 if TYPE_CHECKING:
-    from forerun.study.policies import PolicySpec
+    from forerun.policies.calls import Vector
 
 
-def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
+def build_policy(spec: PolicySpec, place: str, rows: Rows, folder: Path) -> Policy:
+    """Load a policy for the log, or for the logged states, in `rows`."""
+    spec.check(rows.signals, place, folder)
+    policy = _load(spec, place, rows, folder)
+    check_reads(policy.reads, rows.signals, place)
+    return policy
+
+
+def _load(spec: PolicySpec, place: str, rows: Rows, folder: Path) -> Policy:
     path = spec.path(folder)
     if spec.kind == "rule":
+        from forerun.policies.rules import Rule
+
         return Rule.of(spec.expressions(rows.signals, place, rows.step))
     if spec.kind == "python":
         return _python(spec, place, rows, path)
@@ -33,7 +42,7 @@ def load(spec: "PolicySpec", place: str, rows: Rows, folder: Path) -> Policy:
     )
 
 
-def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Policy:
+def _python(spec: PolicySpec, place: str, rows: Rows, path: Path | None) -> Policy:
     from forerun.policies.python.adapter import prepare, python_policy, takes_features
     from forerun.policies.python.file import PythonFile
 
@@ -55,7 +64,7 @@ def _python(spec: "PolicySpec", place: str, rows: Rows, path: Path | None) -> Po
         return python_policy(original, method, rows, place, vector, spec.horizon, running)
 
 
-def _onnx(spec: "PolicySpec", place: str, rows: Rows, path: Path) -> Policy:
+def _onnx(spec: PolicySpec, place: str, rows: Rows, path: Path) -> Policy:
     from forerun.policies.onnx.runtime import Graph, onnx_policy
 
     graph = Graph(path, place)
@@ -76,8 +85,10 @@ def _onnx(spec: "PolicySpec", place: str, rows: Rows, path: Path) -> Policy:
     return onnx_policy(graph, rows, vector, widths, spec.state)
 
 
-def _vector(spec: "PolicySpec", place: str, rows: Rows, lone: str) -> tuple[Vector, dict[str, int]]:
+def _vector(spec: PolicySpec, place: str, rows: Rows, lone: str) -> tuple["Vector", dict[str, int]]:
     """The call, and how many features go to each input. `lone` names an unnamed input."""
+    from forerun.policies.calls import Vector
+
     if not spec.inputs:
         if isinstance(rows, Log):
             raise InputError(

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.core.expressions import Program, reads_of, run
+from forerun.core.expressions import run
 from forerun.core.parser import parse
 from forerun.core.policy import check_reads
 from forerun.core.signals import CLOCK, Read
+from forerun.core.tree import Node, reads_of
 from forerun.logs.log import Log
 from forerun.testbeds.scenario import Dither
 
@@ -41,13 +42,13 @@ def clipped(name: str, action: float, bounds: tuple[float, float], log: Log, row
     return min(max(float(action), bounds[0]), bounds[1])
 
 
-def from_programs(programs: Sequence[Program], constants: Sequence[Sequence[float]]) -> Controller:
+def from_programs(programs: Sequence[Node], constants: Sequence[Sequence[float]]) -> Controller:
     """A rule, run by NumPy: one step at a time, that is several times faster than JAX."""
-    reader = Reader(reads_of(sum(programs, ())))
+    reader = Reader(reads_of(*programs))
 
     def act(log: Log, row: int) -> list[float]:
         seen = reader(log, row)
-        return [run(*each, seen, np) for each in zip(programs, constants, strict=True)]
+        return [float(run(*each, seen, np)) for each in zip(programs, constants, strict=True)]
 
     return act
 
@@ -61,7 +62,7 @@ def from_rule(rule: Mapping[str, str], log: Log, place: str) -> Controller:
         parse(rule[name], place, (*signals.names, *CLOCK), log.step) for name in signals.actions
     ]
     check_reads((read for each in parsed for read in each.reads), signals, place)
-    return from_programs([each.program for each in parsed], [each.constants for each in parsed])
+    return from_programs([each.tree for each in parsed], [()] * len(parsed))
 
 
 def from_sequence(actions: np.ndarray) -> Controller:

@@ -1,13 +1,13 @@
 """What the learned controller's network looks at: timetables and weather, now and ahead."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import jax
 import numpy as np
 
 from forerun.core.costs import Cost
-from forerun.core.expressions import Program, reads_of
 from forerun.core.signals import CLOCK, Read
+from forerun.core.tree import Node, Signal, fold, map_reads, reads_of, separate
 from forerun.logs.log import Log
 from forerun.policies.networks.feedback import HOUR, Context, features
 from forerun.policies.networks.layers import Scale, single
@@ -20,20 +20,14 @@ MOST_FROM_COSTS = 6
 
 def choose_context(log: Log, costs: Iterable[Cost]) -> Context:
     """The given signals, and the timetables that costs spell out, as a tariff does."""
-    constants: list[float] = []
-    sources: list[tuple[Program, tuple[float, ...]]] = [
-        ((("read", Read(name)),), TIMETABLE_HOURS if _is_timetable(log, name) else WEATHER_HOURS)
+    sources: list[tuple[Node, tuple[float, ...]]] = [
+        (Signal(Read(name)), TIMETABLE_HOURS if _is_timetable(log, name) else WEATHER_HOURS)
         for name in log.signals.given
         if np.ptp(log.column(name))
     ]
-    spelled = dict.fromkeys(part for cost in costs for part in _timetables(cost, log))
-    for part in list(spelled)[:MOST_FROM_COSTS]:
-        program = []
-        for step, argument in part:
-            if step == "constant":
-                constants.append(argument)
-            program.append((step, len(constants) - 1 if step == "constant" else argument))
-        sources.append((tuple(program), TIMETABLE_HOURS))
+    distinct = {separate(part): part for cost in costs for part in _timetables(cost, log)}
+    spelled, constants = separate(*list(distinct.values())[:MOST_FROM_COSTS])
+    sources += [(program, TIMETABLE_HOURS) for program in spelled]
     programs = tuple(
         dict.fromkeys(
             _ahead(program, round(ahead * 3600 / log.step))
@@ -41,7 +35,7 @@ def choose_context(log: Log, costs: Iterable[Cost]) -> Context:
             for ahead in hours
         )
     )
-    seen = {read: log.read(read) for read in (HOUR, *reads_of(sum(programs, ())))}
+    seen = {read: log.read(read) for read in (HOUR, *reads_of(*programs))}
     values = features(programs, np.array(constants), seen, np).T
     scale = Scale.over(values)
     unit = (values - scale.centre) / scale.spread
@@ -59,7 +53,7 @@ def context_of(context: Context, log: Log) -> np.ndarray:
 
 def weather_axes(context: Context, log: Log) -> np.ndarray:
     """How the context moves with an error in all readings of one kind of weather, or in one."""
-    plain = [each[0][1].signal if len(each) == 1 else "" for each in context.programs]
+    plain = [node.read.signal if isinstance(node, Signal) else "" for node in context.programs]
     signals = np.array(["", "", *plain])
     weather = [name for name in log.signals.given if not _is_timetable(log, name)]
     together = np.array([signals == name for name in weather]).reshape(-1, len(signals)).T
@@ -70,26 +64,25 @@ def _is_timetable(log: Log, name: str) -> bool:
     return name in log.signals.schedules or len(np.unique(log.column(name))) <= 4
 
 
-def _ahead(program: Program, steps: int) -> Program:
-    return tuple((s, Read(a.signal, a.offset + steps) if s == "read" else a) for s, a in program)
+def _ahead(program: Node, steps: int) -> Node:
+    return map_reads(program, lambda read: read._replace(offset=read.offset + steps))
 
 
-def _timetables(cost: Cost, log: Log) -> Iterator[Program]:
-    """A cost's largest parts that read the clock and nothing simulated, numbers inline."""
+def _timetables(cost: Cost, log: Log) -> list[Node]:
+    """A cost's largest parts that read the clock and nothing simulated."""
+    simulated, clock = set(log.signals.simulated), set(CLOCK)
+    parts: list[Node] = []
 
-    def reads(program: Program, names: tuple[str, ...]) -> bool:
-        return any(read.signal in names for read in reads_of(program))
+    def visit(node: Node, operands: list[tuple[Node, set[str]]]) -> tuple[Node, set[str]]:
+        """The node, and the signals that it reads."""
+        if isinstance(node, Signal):
+            return node, {node.read.signal}
+        signals = set().union(*(names for _, names in operands))
+        if signals & simulated:
+            parts.extend(
+                part for part, names in operands if names & clock and not names & simulated
+            )
+        return node, signals
 
-    simulated = log.signals.simulated
-    stack: list[Program] = []
-    for step, argument in cost.expression.program:
-        operands = [stack.pop() for _ in range(arity(step, argument))][::-1]
-        value = cost.expression.constants[argument] if step == "constant" else argument
-        stack.append((*sum(operands, ()), (step, value)))
-        if reads(stack[-1], simulated):
-            yield from (o for o in operands if reads(o, CLOCK) and not reads(o, simulated))
-
-
-def arity(step: str, argument: int) -> int:
-    """How many values a step of a program takes from the stack."""
-    return {"read": 0, "constant": 0, "raise": 1}.get(step, argument)
+    fold(cost.expression.tree, visit)
+    return parts

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
 from forerun.core.costs import Cost
-from forerun.core.expressions import Expression, Program, reads_of, run
-from forerun.core.parser import parse
-from forerun.core.signals import Read
-from forerun.learning.building.context import arity
+from forerun.core.expressions import Expression, run
+from forerun.core.parser import template
+from forerun.core.tree import Call, Node, Number, call, fold, reads_of, with_operands
 from forerun.learning.building.start import evidence
 from forerun.logs.log import Log
 from forerun.policies.networks.layers import Scale
@@ -29,19 +29,11 @@ def penalty(log: Log, rate_limit: Mapping[str, float]) -> Cost:
     It gives none for states outside its range, for restless actions, which excite dynamics that
     it barely shows, or for parting actions that always moved together.
     """
-    program: list = []
-    constants: list[float] = []
+    terms = []
     for text, signals, count, values in _terms(log, rate_limit):
         values["share"] = 1 / count / log.steps_per_day
-        term = parse(f"share * ({text})", "penalty", signals, values=values)
-        first = not program
-        for step, argument in term.program:
-            if step == "read":
-                argument = Read(signals[argument.signal], argument.offset)
-            program.append((step, argument + len(constants) if step == "constant" else argument))
-        program += [] if first else [("add", 2)]
-        constants += term.constants
-    return Cost(Expression("penalty", tuple(program), tuple(constants)))
+        terms.append(template(f"share * ({text})", signals, values))
+    return Cost(Expression("penalty", reduce(partial(call, "add"), terms)))
 
 
 def _terms(
@@ -76,37 +68,33 @@ def softened(cost: Cost, log: Log) -> Cost:
 
     A count of cold hours, or of starts, is otherwise flat everywhere, and descent ignores it.
     """
-    constants = list(cost.expression.constants)
 
-    def number(value: float) -> Program:
-        constants.append(value)
-        return (("constant", len(constants) - 1),)
-
-    def ramp(difference: Program, sign: int) -> Program:
+    def ramp(difference: Node, sign: int) -> Node:
         seen = {read: log.read(read) for read in reads_of(difference)}
         with np.errstate(all="ignore"):
-            width = 0.15 * np.nanstd(run(difference, constants, seen, np)) or 1.0
-        steep = (*difference, *number(sign / width), ("multiply", 2), ("tanh", 1))
-        return (*steep, *number(1), ("add", 2), *number(0.5), ("multiply", 2))
+            width = 0.15 * np.nanstd(run(difference, (), seen, np)) or 1.0
+        steep = call("tanh", call("multiply", difference, Number(sign / width)))
+        return call("multiply", call("add", steep, Number(1)), Number(0.5))
 
-    stack: list[tuple[Program, bool]] = []  # each operand, and whether it is a soft truth
-    for step, argument in cost.expression.program:
-        operands = [stack.pop() for _ in range(arity(step, argument))][::-1]
-        parts, soft = [each[0] for each in operands], [each[1] for each in operands]
-        joined: Program = sum(parts, ())
-        if step in _SIGNS and any(r.signal in log.signals.simulated for r in reads_of(joined)):
-            stack.append((ramp((*joined, ("subtract", 2)), _SIGNS[step]), True))
-        elif step in ("logical_and", "logical_or") and any(soft):
-            truths = (p if s else (*p, *number(0), ("not_equal", 2)) for p, s in operands)
-            join = ("min" if step == "logical_and" else "max", len(operands))
-            stack.append(((*sum(truths, ()), join), True))
-        elif step == "logical_not" and soft[0]:
-            stack.append(((*number(1), *joined, ("subtract", 2)), True))
-        elif step == "where" and soft[0]:
-            test, yes, no = parts
-            blend = (*no, *test, *yes, *no, ("subtract", 2), ("multiply", 2), ("add", 2))
-            stack.append((blend, False))
-        else:
-            stack.append(((*joined, (step, argument)), False))
-    soft_expression = replace(cost.expression, program=stack[0][0], constants=tuple(constants))
-    return replace(cost, expression=soft_expression)
+    def simulated(node: Node) -> bool:
+        return any(read.signal in log.signals.simulated for read in reads_of(node))
+
+    def soften(node: Node, operands: list[tuple[Node, bool]]) -> tuple[Node, bool]:
+        """The node over its softened operands, and whether it is a soft truth."""
+        soft = [is_soft for _, is_soft in operands]
+        match node := with_operands(node, (tree for tree, _ in operands)):
+            case Call(name, sides) if name in _SIGNS and simulated(node):
+                return ramp(call("subtract", *sides), _SIGNS[name]), True
+            case Call("logical_and" | "logical_or" as name) if any(soft):
+                truths = (
+                    t if is_soft else call("not_equal", t, Number(0)) for t, is_soft in operands
+                )
+                return call("min" if name == "logical_and" else "max", *truths), True
+            case Call("logical_not", (truth,)) if soft[0]:
+                return call("subtract", Number(1), truth), True
+            case Call("where", (test, yes, no)) if soft[0]:
+                return call("add", no, call("multiply", test, call("subtract", yes, no))), False
+        return node, False
+
+    tree, _ = fold(cost.expression.tree, soften)
+    return replace(cost, expression=replace(cost.expression, tree=tree))

@@ -24,9 +24,11 @@ class Search:
         self.start = Rule.of(rule)
         # A chain such as `a < free(...) < b` holds one call as two constants.
         self.places = list(
-            {(i, f.span): (i, f) for i, e in enumerate(rule) for f in e.free}.values()
+            {
+                (i, f.span): (i, slot, f) for i, e in enumerate(rule) for slot, f in e.free.items()
+            }.values()
         )
-        self.low, self.high = np.array([(free.low, free.high) for _, free in self.places]).T
+        self.low, self.high = np.array([(free.low, free.high) for _, _, free in self.places]).T
         self.tried = np.empty((0, len(self.places)))
         self.costs = np.empty((0, len(problem.names)))
         for generation in range(2):
@@ -45,14 +47,14 @@ class Search:
         return self.policy(self.tried[np.argmin(self.costs @ prices)])
 
     def setting(self, policy: Rule) -> np.ndarray:
-        return np.array([policy.constants[i][free.constant] for i, free in self.places])
+        return np.array([policy.constants[i][slot] for i, slot, _ in self.places])
 
     def policy(self, setting: np.ndarray) -> Rule:
         """The rule with this setting, rounded to what a person would type."""
-        constants = [each.copy() for each in self.start.constants]
-        for (i, free), value in zip(self.places, setting, strict=True):
+        constants = [np.array(each) for each in self.start.constants]
+        for (i, _, free), value in zip(self.places, setting, strict=True):
             digits = 3 - int(np.ceil(np.log10(free.high - free.low or 1.0)))
-            same = [each.constant for each in self.rule[i].free if each.span == free.span]
+            same = [slot for slot, other in self.rule[i].free.items() if other.span == free.span]
             constants[i][same] = np.clip(round(value, digits), free.low, free.high)
         return replace(self.start, constants=tuple(constants))
 
@@ -61,7 +63,7 @@ class Search:
         texts = []
         for expression, constants in zip(self.rule, policy.constants, strict=True):
             text = expression.text.encode()
-            calls = {free.span: float(constants[free.constant]) for free in expression.free}
+            calls = {free.span: float(constants[slot]) for slot, free in expression.free.items()}
             for (start, stop), value in sorted(calls.items(), reverse=True):
                 number = repr(value).removesuffix(".0")
                 text = (

@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from forerun.core.expressions import Program, reads_of, run
+from forerun.core.expressions import run
 from forerun.core.signals import Array, Read
+from forerun.core.tree import Node, Signal, reads_of
 from forerun.policies.networks.layers import Scale, along, dense, fixed, gather
 
 HOUR = Read("hour")
@@ -22,7 +23,7 @@ HOUR = Read("hour")
 class Context(eqx.Module):
     """Features of what is given, held to their logged range and decorrelated. It is not trained."""
 
-    programs: tuple[Program, ...] = eqx.field(static=True)
+    programs: tuple[Node, ...] = eqx.field(static=True)
     constants: Array
     low: Array
     high: Array
@@ -31,7 +32,7 @@ class Context(eqx.Module):
 
     @property
     def reads(self) -> tuple[Read, ...]:
-        return reads_of(sum(self.programs, (("read", HOUR),)))
+        return reads_of(Signal(HOUR), *self.programs)
 
     def __call__(self, seen: Mapping[Read, Array]) -> Array:
         rank = max(map(jnp.ndim, seen.values()))
@@ -42,7 +43,7 @@ class Context(eqx.Module):
 
 
 def features(
-    programs: Sequence[Program], constants: Array, seen: Mapping[Read, Array], xp: Any
+    programs: Sequence[Node], constants: Array, seen: Mapping[Read, Array], xp: Any
 ) -> Array:
     """The hour's sine and cosine, then each program's value, along a new first axis."""
     angle = seen[HOUR] * (2 * np.pi / 24)

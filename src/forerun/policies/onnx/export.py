@@ -1,8 +1,8 @@
 """A controller as an ONNX file, translated from the JAX program that `step` itself runs."""
 
 import json
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,19 +11,17 @@ from jax.flatten_util import ravel_pytree
 from forerun.core.errors import missing_extra
 from forerun.core.signals import Array
 from forerun.policies.networks.layers import single
-
-if TYPE_CHECKING:
-    from forerun.policies.stored.controller import Controller
+from forerun.policies.stored.guard import Guarded
 
 
-def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
-    """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros."""
+def controller_onnx(
+    policy: Guarded, fallback: Array, advance: Callable, about: Mapping[str, Any]
+) -> bytes:
+    """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros. `about` is metadata."""
     try:
         from forerun.policies.onnx.graph import translate
     except ImportError:
         raise missing_extra("Exporting to ONNX", "onnx") from None
-    policy, fallback = controller.policy, single(list(controller.fallback.values()))
-
     start, unravel = ravel_pytree(policy.start(()))
 
     def step(inputs: Array, memory: Array | None = None) -> list[Array]:
@@ -36,12 +34,6 @@ def controller_onnx(controller: "Controller", advance: Callable) -> bytes:
         examples["memory"] = single(start)[None]
     outputs = ["actions", "next_memory"][: len(examples)]
     model = translate(jax.make_jaxpr(step)(*examples.values()), list(examples), outputs)
-    about = {
-        "inputs": controller.inputs,
-        "actions": list(controller.bounds),
-        "fallback": controller.fallback,
-        "step_seconds": controller.step_seconds,
-    }
     for key, value in about.items():
         model.metadata_props.add(key=key, value=json.dumps(value))
     return model.SerializeToString()

@@ -143,7 +143,14 @@ class Controller:
 
     def to_onnx(self, path: str | Path) -> None:
         """Write an ONNX file with the same outputs, bounds, rate limit and fallback."""
-        write_file(Path(path), controller_onnx(self, _advance))
+        about = {
+            "inputs": self.inputs,
+            "actions": list(self.bounds),
+            "fallback": self.fallback,
+            "step_seconds": self.step_seconds,
+        }
+        fallback = np.array(list(self.fallback.values()), np.float32)
+        write_file(Path(path), controller_onnx(self.policy, fallback, _advance, about))
 
 
 @jax.jit

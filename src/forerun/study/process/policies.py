@@ -12,7 +12,8 @@ from forerun.logs.transitions.steps import Transitions
 from forerun.policies.process.mixture import Mixture, load_mixture
 from forerun.policies.process.table import read_members
 from forerun.policies.rows import StateRows
-from forerun.study.policies import PolicySpec, as_spec, build_policy
+from forerun.study.policies import PolicySpec, as_spec
+from forerun.study.policy_loading import build_policy
 from forerun.study.process.spec import of_one_row
 
 # Each member's weight and its policy: a row for each of the log's points.
