@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from log_files import assert_holds, read, said, sample, table
 
 from forerun.core.errors import InputError
-from forerun.logs.formats.tables import read_table
+from forerun.logs.formats.opening import read_table
 
 TIME, ZONE, VALVE = sample()
 CLEAN = table("time,zone,valve", TIME, ZONE, VALVE)

@@ -1,6 +1,6 @@
 """The type of an array that may be NumPy's or JAX's. Give it a shape as `Float[Array, "zones"]`."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     import jax
@@ -10,4 +10,5 @@ if TYPE_CHECKING:
 else:
     Array = Any  # naming the real types would load JAX for every command, `--help` included
 
-__all__ = ["Array"]
+# For a function that gives back the kind of array that it was given.
+ArrayT = TypeVar("ArrayT", "np.ndarray", "jax.Array")

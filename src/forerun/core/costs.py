@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from forerun.core.arrays import ArrayT
 from forerun.core.expressions import Expression
-from forerun.core.signals import Array
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Cost:
     within_day: Literal["sum", "max"] = "sum"
     quantile: float | None = None
 
-    def by_day(self, daily: Array, share: np.ndarray) -> Array:
+    def by_day(self, daily: ArrayT, share: np.ndarray) -> ArrayT:
         """Each day's cost, with part days scaled up. `share` is the part of it that was scored."""
         if self.within_day == "max":
             return daily
         return daily / np.maximum(share, 1e-9).reshape(-1, *[1] * (daily.ndim - 1))
 
-    def figure(self, daily: Array, share: np.ndarray, xp: Any = np) -> Array:
+    def figure(self, daily: ArrayT, share: np.ndarray, xp: Any = np) -> ArrayT:
         """The reported figure, from each day's sum or peak along the first axis."""
         if self.within_day == "sum" and self.quantile is None:
             return daily.sum(0) / share.sum()

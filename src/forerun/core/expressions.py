@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, assert_never
+from typing import Any, assert_never, overload
 
 import numpy as np
 
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.core.tree import Call, Free, Node, Number, Power, Signal, Slot, fold, reads_of
 
 
@@ -64,7 +65,11 @@ class Expression:
         numbers = (node for node in self.tree.nodes if isinstance(node, Number))
         return {slot: node for slot, node in enumerate(numbers) if isinstance(node, Free)}
 
-    def evaluate(self, seen: Mapping[Read, Array], xp: Any = np) -> Array:
+    @overload
+    def evaluate(self, seen: Mapping[Read, Array | float]) -> np.ndarray: ...
+    @overload
+    def evaluate(self, seen: Mapping[Read, Array | float], xp: Any) -> Array: ...
+    def evaluate(self, seen: Mapping[Read, Array | float], xp: Any = np) -> Array:
         with np.errstate(all="ignore"):  # callers check the result for NaN
             return run(self.tree, (), seen, xp)
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from forerun.core.arrays import Array
 from forerun.core.errors import InputError
-from forerun.core.signals import Array, Read, Signals
+from forerun.core.signals import Read, Signals
 
 Memory = Any
 

@@ -23,9 +23,8 @@ from forerun.logs.points.health import note_health
 from forerun.logs.points.signal_units import signal_units
 from forerun.logs.points.trend import Trend
 from forerun.logs.settings import LogSettings, PointSettings
-from forerun.logs.time.grid import choose_step, origin, snapped
+from forerun.logs.time.grid import choose_step, complete_rows, origin, shared_grid, snapped
 from forerun.logs.time.resample import Role
-from forerun.logs.time.rows import complete_rows, shared_grid
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from forerun.core.arrays import Array, ArrayT
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
-from forerun.core.signals import CLOCK, Array, Read
+from forerun.core.signals import CLOCK, Read
 from forerun.core.tree import Signal
 from forerun.logs.log import DAY, Log
 from forerun.policies.rows import Rows
@@ -134,7 +135,7 @@ class NowAndFuture(_Call):
     def values(self, answer: Any) -> list[Any]:
         return per_action(answer, self.actions)
 
-    def decode(self, values: Array, xp: Any) -> Array:
+    def decode(self, values: ArrayT, xp: Any) -> ArrayT:
         return values
 
     def situation(self, row: np.ndarray) -> str:
@@ -225,7 +226,7 @@ class Vector(_Call):
             return list(answer.reshape(-1))
         return list(answer) if isinstance(answer, list | tuple) else [answer]
 
-    def decode(self, values: Array, xp: Any) -> Array:
+    def decode(self, values: ArrayT, xp: Any) -> ArrayT:
         """From outputs to actions, along the last axis."""
         values = values[..., slice(*self.columns)] if self.columns else values
         width = values.shape[-1]

@@ -17,7 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
 
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.policies.rules import Rule
 
 # From (lanes, inputs) and which lanes count, to (lanes, actions). It keeps its lanes' memory.

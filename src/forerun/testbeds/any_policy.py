@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from forerun.core.arrays import Array
 from forerun.core.policy import Memory, Policy
-from forerun.core.signals import Array
 from forerun.logs.log import Log
 from forerun.policies.host import raise_failure
 from forerun.policies.rules import Rule

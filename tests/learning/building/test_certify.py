@@ -12,7 +12,7 @@ from forerun.estimators.building.assessment import Assessment
 from forerun.learning.building.certify import Target, Trial, certify
 from forerun.learning.building.context import choose_context, context_of
 from forerun.learning.building.costs import softened
-from forerun.learning.building.windows import held_out
+from forerun.learning.building.problem import held_out
 
 
 def trial(*rungs, limit=10.5):

@@ -1,5 +1,6 @@
 """The neural regressor: gradient steps learn the features, and least squares the last layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jaxtyping import Float, Int
 
+from forerun.core.arrays import Array
 from forerun.core.errors import InputError
-from forerun.core.signals import Array
 from forerun.estimators.process.linear import Features, Inputs, LinearQ
 from forerun.logs.transitions.steps import Batch
 from forerun.policies.networks.dense import Dense, Scaler
@@ -20,9 +22,9 @@ _ADAM = optax.scale_by_adam()
 
 
 class _Body(eqx.Module):
-    layers: list[tuple[Array, Array]]
+    layers: Sequence[tuple[Float[Array, "_outputs _inputs"], Float[Array, " _outputs"]]]
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Float[Array, " features"]:
         values = jnp.concatenate([each.ravel() for each in inputs])
         for weight, bias in self.layers:
             values = jax.nn.relu(weight @ values + bias)
@@ -31,7 +33,7 @@ class _Body(eqx.Module):
 
 class _Training(NamedTuple):
     body: Any
-    head: Array  # (1 + actions, features + 1, costs): what all actions share, then each one's own
+    head: Float[Array, "1+actions features+1 costs"]  # what all share, then each one's own
     moments: Any
     fits: int
 
@@ -138,10 +140,14 @@ class Network:
 
 
 @eqx.filter_jit
-def _train(model: Any, moments: Any, data: Any, rates: Array, caution: Any) -> tuple[Any, Any]:
+def _train(
+    model: Any, moments: Any, data: Any, rates: Float[Array, " updates"], caution: Any
+) -> tuple[Any, Any]:
     weights, rest = eqx.partition(model, eqx.is_inexact_array)
 
-    def loss(weights: Any, seen: Any, action: Array, target: Array) -> Array:
+    def loss(
+        weights: Any, seen: Any, action: Int[Array, " batch"], target: Float[Array, "batch costs"]
+    ) -> Float[Array, ""]:
         body, head = eqx.combine(weights, rest)
         features = jax.vmap(body)(*seen).reshape(len(action), -1)
         values = jnp.einsum("bf,afk->bak", features, head[:, :-1]) + head[:, -1]
@@ -162,7 +168,7 @@ def _train(model: Any, moments: Any, data: Any, rates: Array, caution: Any) -> t
 
 
 @eqx.filter_jit
-def _apply(module: Any, *inputs: Array) -> Array:
+def _apply(module: Any, *inputs: Array) -> Float[Array, "rows features"]:
     return jax.vmap(module)(*inputs).reshape(_CHUNK, -1)
 
 

@@ -36,7 +36,7 @@ def choose_context(log: Log, costs: Iterable[Cost]) -> Context:
         )
     )
     seen = {read: log.read(read) for read in (HOUR, *reads_of(*programs))}
-    values = features(programs, np.array(constants), seen, np).T
+    values = np.transpose(features(programs, np.array(constants), seen, np))
     scale = Scale.over(values)
     unit = (values - scale.centre) / scale.spread
     # Neighbouring look-aheads are nearly equal, and descent would be slow along their differences.
@@ -57,7 +57,8 @@ def weather_axes(context: Context, log: Log) -> np.ndarray:
     signals = np.array(["", "", *plain])
     weather = [name for name in log.signals.given if not _is_timetable(log, name)]
     together = np.array([signals == name for name in weather]).reshape(-1, len(signals)).T
-    return context.whiten @ np.hstack([together, 0.5 * np.eye(len(signals))[:, together.any(1)]])
+    errors = np.hstack([together, 0.5 * np.eye(len(signals))[:, together.any(1)]])
+    return np.asarray(context.whiten @ errors)
 
 
 def _is_timetable(log: Log, name: str) -> bool:

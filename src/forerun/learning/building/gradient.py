@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
+from jaxtyping import Float, Int
 
+from forerun.core.arrays import Array
 from forerun.core.costs import Cost
-from forerun.core.signals import Array, Read
+from forerun.core.signals import Read
 from forerun.dynamics.rollout.scan import Dynamics, alone, rollout
 from forerun.dynamics.rollout.tape import Tape, record
 from forerun.learning.building.context import context_of, weather_axes
 from forerun.learning.building.costs import penalty, softened
-from forerun.learning.building.problem import Problem, bad_case
-from forerun.learning.building.windows import training_windows
+from forerun.learning.building.problem import Problem, bad_case, training_windows
 from forerun.policies.networks.feedback import Feedback, Loop
 from forerun.policies.networks.layers import gather, single
 from forerun.policies.stored.guard import Guarded
@@ -72,18 +73,18 @@ class _Scheduled(eqx.Module):
     """A feedback policy whose network has been run beforehand, outside the scan over time."""
 
     loop: Loop
-    upset: Array  # (actions, windows, 1): reaches the plant, unknown to the loop
+    upset: Float[Array, "actions windows 1"]  # reaches the plant, unknown to the loop
     scheduled: tuple[Read, ...] = eqx.field(static=True)
 
     @property
     def reads(self) -> tuple[Read, ...]:
         return (*self.loop.states, *self.scheduled)
 
-    def start(self, lanes: tuple[int, ...]) -> Array:
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, " memory *lanes"]:
         return self.loop.start(lanes)
 
     def act(
-        self, memory: Array, seen: Mapping[Read, Array], fresh: Array
+        self, memory: Float[Array, " memory *lanes"], seen: Mapping[Read, Array], fresh: Array
     ) -> tuple[Array, Sequence[Array]]:
         offset, gain = jnp.split(gather(seen, self.scheduled), 2)
         after, _ = self.loop.respond(memory, seen, offset, gain)
@@ -95,7 +96,7 @@ def _step(guard: Guarded, adam: optax.OptState, pace: float, batch: tuple, terms
     weights, unravel = ravel_pytree(guard.inner)
     prices, deviations = terms
 
-    def lagrangian(weights: Array) -> Array:
+    def lagrangian(weights: Float[jax.Array, " weights"]) -> Float[Array, ""]:
         figures = _figures(guard, unravel(weights), *batch)
         return prices @ bad_case(figures, deviations)
 
@@ -111,12 +112,12 @@ def _figures(
     policy: Feedback,
     dynamics: Dynamics,
     tape: Tape,
-    context: Array,
+    context: Float[Array, "features rows"],
     errors: tuple[Array, Array],
-    windows: Array,
+    windows: Int[Array, " windows"],
     share: Array,
-) -> Array:
-    """Each cost over some of the tape's windows, with shape (costs, models)."""
+) -> Float[Array, "costs models"]:
+    """Each cost over some of the tape's windows."""
     misread, upset = errors
     frames = jax.tree.map(lambda each: each[..., windows] if each.ndim > 1 else each, tape.frames)
     values = jnp.concatenate(policy.schedule(context[:, frames.rows] + misread[:, None]))
@@ -129,7 +130,9 @@ def _figures(
     return jnp.stack([_figure(cost, each, share.reshape(-1, 1)) for cost, each in pairs])
 
 
-def _figure(cost: Cost, daily: Array, share: Array) -> Array:
+def _figure(
+    cost: Cost, daily: Float[Array, "days models"], share: Array
+) -> Float[Array, " models"]:
     """`Cost.figure` for days that are drawn at random. A quantile takes in the days around it."""
     days = jnp.where(share > 0, daily, 0.0)
     days = days if cost.within_day == "max" else days / jnp.maximum(share, 1e-9)

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
+from jaxtyping import Float, Int
 
+from forerun.core.arrays import Array
 from forerun.core.errors import InputError
 from forerun.core.progress import track
-from forerun.core.signals import Array
 from forerun.logs.log import Log
 from forerun.policies.networks.layers import single
 from forerun.policies.networks.lstm import Lstm
@@ -54,7 +55,9 @@ def pretrain(log: Log, epochs: int = 30, seed: int = 0) -> list[Epoch]:
     return history
 
 
-def imitation_loss(policy: Lstm, data: tuple, starts: Array, horizons: Array) -> Array:
+def imitation_loss(
+    policy: Lstm, data: tuple, starts: Int[Array, " batch"], horizons: Int[Array, " batch"]
+) -> Float[Array, ""]:
     """Equation 3: the squared error of the planned actions, over each plan's horizon."""
     states, coming, logged = data
     steps = jnp.arange(LONGEST)[:, None]

@@ -12,10 +12,9 @@ from forerun.dynamics.fit.building import Building, fit_building
 from forerun.learning.building.certify import Target, Trial, certify, try_out
 from forerun.learning.building.gradient import Descent
 from forerun.learning.building.ladder import Ladder, climb
-from forerun.learning.building.problem import Problem
+from forerun.learning.building.problem import Problem, held_out
 from forerun.learning.building.start import first_policy
 from forerun.learning.building.tuning import Search
-from forerun.learning.building.windows import held_out
 from forerun.logs.log import Log
 
 TRAINING_MODELS = 24

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from forerun.core.signals import Array
+import numpy as np
 
 
 class Unit(NamedTuple):
@@ -70,7 +70,7 @@ def quantity(unit: str | None) -> str | None:
     return UNITS[unit].quantity if unit in UNITS else None
 
 
-def convert(values: Array, source: str, target: str) -> Array:
+def convert(values: np.ndarray, source: str, target: str) -> np.ndarray:
     """Between two units of one quantity."""
     if source == target:
         return values

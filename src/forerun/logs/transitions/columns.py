@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from forerun.core.errors import InputError, missing_extra, suggest
-from forerun.logs.formats.tables import read_table
+from forerun.logs.formats.opening import read_table
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
 

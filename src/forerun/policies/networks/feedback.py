@@ -11,9 +11,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
+from forerun.core.arrays import Array
 from forerun.core.expressions import run
-from forerun.core.signals import Array, Read
+from forerun.core.signals import Read
 from forerun.core.tree import Node, Signal, reads_of
 from forerun.policies.networks.layers import Scale, along, dense, fixed, gather
 
@@ -24,17 +26,17 @@ class Context(eqx.Module):
     """Features of what is given, held to their logged range and decorrelated. It is not trained."""
 
     programs: tuple[Node, ...] = eqx.field(static=True)
-    constants: Array
-    low: Array
-    high: Array
+    constants: Float[Array, " slots"]
+    low: Float[Array, " features"]
+    high: Float[Array, " features"]
     scale: Scale
-    whiten: Array
+    whiten: Float[Array, "features features"]
 
     @property
     def reads(self) -> tuple[Read, ...]:
         return reads_of(Signal(HOUR), *self.programs)
 
-    def __call__(self, seen: Mapping[Read, Array]) -> Array:
+    def __call__(self, seen: Mapping[Read, Array]) -> Float[Array, " features *lanes"]:
         rank = max(map(jnp.ndim, seen.values()))
         values = features(self.programs, self.constants, seen, jnp)
         values = values.reshape(-1, *[1] * (rank + 1 - values.ndim), *values.shape[1:])
@@ -43,8 +45,8 @@ class Context(eqx.Module):
 
 
 def features(
-    programs: Sequence[Node], constants: Array, seen: Mapping[Read, Array], xp: Any
-) -> Array:
+    programs: Sequence[Node], constants: Float[Array, " slots"], seen: Mapping[Read, Array], xp: Any
+) -> Float[Array, " features *lanes"]:
     """The hour's sine and cosine, then each program's value, along a new first axis."""
     angle = seen[HOUR] * (2 * np.pi / 24)
     values = [xp.sin(angle), xp.cos(angle), *(run(each, constants, seen, xp) for each in programs)]
@@ -62,18 +64,23 @@ class Loop(eqx.Module):
     states: tuple[Read, ...] = eqx.field(static=True)
     state_scale: Scale
     action_scale: Scale
-    low: Array
-    high: Array
-    margins: Array  # (2, actions) inside low and high: how a peak is capped. Scaled, never negative
-    rates: Array  # of the running means, for each step
-    proportional: Array  # (actions, states)
-    recent: Array  # (actions, rates * (states + actions))
+    low: Float[Array, " actions"]
+    high: Float[Array, " actions"]
+    # Inside low and high: how a peak is capped. Scaled, and never negative.
+    margins: Float[Array, "2 actions"]
+    rates: Float[Array, " rates"]  # of the running means, for each step
+    proportional: Float[Array, "actions states"]
+    recent: Float[Array, "actions rates*(states+actions)"]
 
-    def start(self, lanes: tuple[int, ...]) -> Array:
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, " memory *lanes"]:
         return jnp.zeros((self.recent.shape[-1] + 1, *lanes))
 
     def respond(
-        self, memory: Array, seen: Mapping[Read, Array], offset: Array, gain: Array
+        self,
+        memory: Float[Array, " memory *lanes"],
+        seen: Mapping[Read, Array],
+        offset: Float[Array, " actions *lanes"],
+        gain: Float[Array, " actions *lanes"],
     ) -> tuple[Array, list[Array]]:
         count = len(self.states)
         state = self.state_scale.to_unit(gather(seen, self.states))
@@ -101,24 +108,26 @@ class Loop(eqx.Module):
 class Feedback(eqx.Module):
     context: Context
     loop: Loop
-    hidden: Array  # (units, context)
-    hidden_bias: Array
-    output: Array  # (actions + actions + states, context + units): level, log gain and targets
-    output_bias: Array
+    hidden: Float[Array, "units features"]
+    hidden_bias: Float[Array, " units"]
+    output: Float[Array, "2*actions+states features+units"]  # level, log gain and targets
+    output_bias: Float[Array, " 2*actions+states"]
 
     @property
     def reads(self) -> tuple[Read, ...]:
         return (*self.loop.states, *self.context.reads)
 
-    def start(self, lanes: tuple[int, ...]) -> Array:
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, " memory *lanes"]:
         return self.loop.start(lanes)
 
     def act(
-        self, memory: Array, seen: Mapping[Read, Array], fresh: Array
+        self, memory: Float[Array, " memory *lanes"], seen: Mapping[Read, Array], fresh: Array
     ) -> tuple[Array, Sequence[Array]]:
         return self.loop.respond(memory, seen, *self.schedule(self.context(seen)))
 
-    def schedule(self, context: Array) -> tuple[Array, Array]:
+    def schedule(
+        self, context: Float[Array, " features *lanes"]
+    ) -> tuple[Float[Array, " actions *lanes"], Float[Array, " actions *lanes"]]:
         """The loop's offset and gain. They do not depend on the building, so can be found first."""
         units = jnp.tanh(dense(self.hidden, context) + along(self.hidden_bias, context))
         out = dense(self.output, jnp.concatenate([context, units])) + along(self.output_bias, units)

@@ -6,8 +6,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.logs.log import Log
 from forerun.policies.networks.layers import Scale, along, dense, gather, single
 
@@ -20,12 +22,14 @@ PREVIEW = 4
 class Layer(eqx.Module):
     """Weights of the input, cell, output and forget gates, in that order on the first axis."""
 
-    encoder: Array  # (UNITS, states): the present state sets the first hidden state
-    inputs: Array
-    hidden: Array
-    bias: Array
+    encoder: Float[Array, "units states"]  # the present state sets the first hidden state
+    inputs: Float[Array, "4*units inputs"]
+    hidden: Float[Array, "4*units units"]
+    bias: Float[Array, " 4*units"]
 
-    def first(self, state: Array, inputs: Array) -> tuple[Array, Array]:
+    def first(
+        self, state: Float[Array, " states *lanes"], inputs: Float[Array, " inputs *lanes"]
+    ) -> tuple[Array, Array]:
         """The first step. The cell starts empty, so the forget gate has nothing to act on."""
         enter, new, leave = (  # gate by gate, which XLA runs twice as fast as one split product
             dense(self.inputs[gate], inputs)
@@ -36,7 +40,12 @@ class Layer(eqx.Module):
         cell = _sigmoid(enter) * jnp.tanh(new)
         return _sigmoid(leave) * jnp.tanh(cell), cell
 
-    def next(self, hidden: Array, cell: Array, inputs: Array) -> tuple[Array, Array]:
+    def next(
+        self,
+        hidden: Float[Array, " units *lanes"],
+        cell: Float[Array, " units *lanes"],
+        inputs: Float[Array, " inputs *lanes"],
+    ) -> tuple[Array, Array]:
         gates = dense(self.inputs, inputs) + along(self.bias, inputs) + dense(self.hidden, hidden)
         enter, new, leave, forget = jnp.split(gates, 4)
         cell = _sigmoid(forget) * cell + _sigmoid(enter) * jnp.tanh(new)
@@ -52,8 +61,8 @@ class Lstm(eqx.Module):
     coming_scale: Scale
     action_scale: Scale
     layers: tuple[Layer, ...]
-    decoder: Array
-    bias: Array
+    decoder: Float[Array, "actions units"]
+    bias: Float[Array, " actions"]
 
     @classmethod
     def untrained(cls, log: Log, rng: np.random.Generator) -> "Lstm":
@@ -97,10 +106,12 @@ class Lstm(eqx.Module):
         coming = self.coming_scale.to_unit(gather(seen, self.coming))
         return None, list(self.action_scale.from_unit(self._first(state, coming)[1]))
 
-    def plan(self, state: Array, coming: Array) -> Array:
-        """(steps, actions, batch) from (states, batch) and (steps, coming, batch), all scaled."""
+    def plan(
+        self, state: Float[Array, "states batch"], coming: Float[Array, "steps coming batch"]
+    ) -> Float[Array, "steps actions batch"]:
+        """The inputs and the planned actions are all scaled."""
 
-        def step(carry: list, inputs: Array) -> tuple[list, Array]:
+        def step(carry: list, inputs: Float[Array, " inputs *lanes"]) -> tuple[list, Array]:
             after = []
             for layer, (hidden, cell) in zip(self.layers, carry, strict=True):
                 after.append(layer.next(hidden, cell, inputs))
@@ -110,14 +121,16 @@ class Lstm(eqx.Module):
         carry, first = self._first(state, coming[0])
         return jnp.concatenate([first[None], jax.lax.scan(step, carry, coming[1:])[1]])
 
-    def _first(self, state: Array, inputs: Array) -> tuple[list, Array]:
+    def _first(
+        self, state: Float[Array, " states *lanes"], inputs: Float[Array, " inputs *lanes"]
+    ) -> tuple[list, Array]:
         carry = []
         for layer in self.layers:
             carry.append(layer.first(state, inputs))
             inputs = carry[-1][0]
         return carry, self._decode(inputs)
 
-    def _decode(self, hidden: Array) -> Array:
+    def _decode(self, hidden: Float[Array, " units *lanes"]) -> Float[Array, " actions *lanes"]:
         return dense(self.decoder, hidden) + along(self.bias, hidden)
 
 

@@ -7,15 +7,16 @@ from typing import Any
 import jax
 import numpy as np
 from jax.flatten_util import ravel_pytree
+from jaxtyping import Float
 
+from forerun.core.arrays import Array
 from forerun.core.errors import missing_extra
-from forerun.core.signals import Array
 from forerun.policies.networks.layers import single
 from forerun.policies.stored.guard import Guarded
 
 
 def controller_onnx(
-    policy: Guarded, fallback: Array, advance: Callable, about: Mapping[str, Any]
+    policy: Guarded, fallback: Float[Array, " actions"], advance: Callable, about: Mapping[str, Any]
 ) -> bytes:
     """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros. `about` is metadata."""
     try:
@@ -24,7 +25,9 @@ def controller_onnx(
         raise missing_extra("Exporting to ONNX", "onnx") from None
     start, unravel = ravel_pytree(policy.start(()))
 
-    def step(inputs: Array, memory: Array | None = None) -> list[Array]:
+    def step(
+        inputs: Float[Array, "1 reads"], memory: Float[Array, "1 memory"] | None = None
+    ) -> list[Array]:
         before = policy.start(()) if memory is None else unravel(memory[0])
         after, actions, _ = advance(policy, fallback, before, inputs[0])
         return [actions[None]] if memory is None else [actions[None], ravel_pytree(after)[0][None]]

@@ -193,11 +193,7 @@ def _trace(program: Program, inputs: Rule) -> TracedPolicy:
         if needed.intersection(map(id, equation.outvars)):
             needed.update(map(id, equation.invars))
     used = tuple(id(each) in needed for each in jaxpr.invars[len(memory) :])
-    programs, constants = (
-        tuple(each for each, keep in zip(part, used, strict=True) if keep)
-        for part in (inputs.programs, inputs.constants)
-    )
-    return TracedPolicy(Rule(programs, constants), program, used)
+    return TracedPolicy(inputs.select(used), program, used)
 
 
 def _rehearse(policy: TracedPolicy, trial: Trial) -> np.ndarray:

@@ -2,27 +2,31 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
+from forerun.core.arrays import Array
 from forerun.core.errors import InputError, suggest
 from forerun.core.files import staged, write_file
 from forerun.core.policy import Policy, check_reads
-from forerun.core.signals import CLOCK, Array
+from forerun.core.signals import CLOCK, Read
 from forerun.logs.log import Log
 from forerun.policies.onnx.export import controller_onnx
 from forerun.policies.stored import folder as store
 from forerun.policies.stored.format import decode, encode
 from forerun.policies.stored.guard import Guarded
-from forerun.policies.stored.inputs import Inputs, describe
 
 KIND = "building"
+_LARGEST = 1e30  # within single precision, in which networks are stored
 
 
 class Controller:
@@ -154,9 +158,16 @@ class Controller:
 
 
 @jax.jit
-def _advance(policy: Guarded, fallback: Array, memory: tuple, values: Array) -> tuple:
+def _advance(
+    policy: Guarded,
+    fallback: Float[Array, " actions"],
+    memory: tuple,
+    values: Float[Array, " reads"],
+) -> tuple:
     """The next memory, the actions, and whether they are the policy's and not the fallback."""
-    inner, wanted = policy.inner.act(memory[0], dict(zip(policy.reads, values, strict=True)), False)
+    inner, wanted = policy.inner.act(
+        memory[0], dict(zip(policy.reads, values, strict=True)), np.array(False)
+    )
     sound = jnp.isfinite(values).all() & ~jnp.isnan(jnp.stack(wanted)).any()
     inner = jax.tree.map(lambda new, old: jnp.where(sound, new, old), inner, memory[0])
     own, actions = policy.hold(memory[1], list(jnp.where(sound, jnp.stack(wanted), fallback)))
@@ -183,3 +194,75 @@ def load_policy(folder: Path, log: Log, place: str) -> Policy:
     if not isinstance(controller, Controller):
         raise InputError(f"{place}: {folder} controls a logged process, and not a building.")
     return controller.policy_for(log, place)
+
+
+class Inputs:
+    """Keeps the past values that the policy reads. Before the first, it reads the first."""
+
+    def __init__(self, reads: Sequence[Read], late: Sequence[str], step: float) -> None:
+        """`late` names the actions and meters, which are known only once their step is over."""
+        self.reads, self.late, self.step = reads, late, step
+        depth: dict[str, int] = {}
+        for name, offset in reads:
+            if offset < 0 and name not in CLOCK:
+                depth[name] = max(depth.get(name, 0), 1 - offset)
+        self.past: dict[str, deque[float]] = {name: deque(maxlen=n) for name, n in depth.items()}
+        self.calls = 0
+
+    def take(self, now: Mapping[str, Any], future: Mapping[str, Any]) -> list[float]:
+        """Move on a step, and give the value of each read, or NaN where it is missing."""
+        for name, values in self.past.items():
+            value = _number(now.get(name))
+            # One bad reading must not spoil the later steps that look back at it.
+            if values or not math.isnan(value):
+                values.append(values[-1] if math.isnan(value) else value)
+        coming = {
+            name: _listed(future.get(name))
+            for name in {name for name, offset in self.reads if offset > 0}
+        }
+        taken = [self._read(read, now, coming) for read in self.reads]
+        self.calls += 1
+        return taken
+
+    def _read(self, read: Read, now: Mapping[str, Any], coming: Mapping[str, list]) -> float:
+        name, offset = read
+        if name in CLOCK:
+            return _clock(name, now.get("time"), max(offset, -self.calls) * self.step)
+        if offset > 0:
+            return _number(coming[name][offset - 1]) if offset <= len(coming[name]) else math.nan
+        back = -offset - (name in self.late)
+        if back == 0:
+            return _number(now.get(name))
+        values = self.past[name]
+        return values[max(-1 - back, -len(values))] if values else math.nan
+
+
+def describe(read: Read) -> str:
+    """A read as a study would write it."""
+    name, offset = read
+    return f"{'ahead' if offset > 0 else 'before'}({name}, {abs(offset)})" if offset else name
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if abs(number) < _LARGEST else math.nan
+
+
+def _listed(values: Any) -> list:
+    try:
+        return [] if isinstance(values, str | Mapping) else list(values)
+    except TypeError:
+        return []
+
+
+def _clock(name: str, time: Any, seconds: float) -> float:
+    try:
+        then = datetime.fromisoformat(str(time)) + timedelta(seconds=seconds)
+    except ValueError:
+        return math.nan
+    return (
+        then.weekday() if name == "weekday" else then.hour + then.minute / 60 + then.second / 3600
+    )

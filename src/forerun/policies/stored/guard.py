@@ -6,18 +6,20 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
+from forerun.core.arrays import Array
 from forerun.core.policy import Memory, Policy
-from forerun.core.signals import Array, Read, Signals
+from forerun.core.signals import Read, Signals
 
 
 class Guarded(eqx.Module):
     """The memory is the inner policy's and, with a rate limit, the last actions and then a 1."""
 
     inner: Policy
-    low: Array
-    high: Array
-    rate: Array | None  # the most that each action may move in a step
+    low: Float[Array, " actions"]
+    high: Float[Array, " actions"]
+    rate: Float[Array, " actions"] | None  # the most that each action may move in a step
     order: tuple[int, ...] = eqx.field(static=True)  # the inner policy's action for each output
 
     @classmethod
@@ -42,7 +44,9 @@ class Guarded(eqx.Module):
         own, actions = self.hold(memory[1], wanted)
         return (inner, own), [actions[i] for i in self.order]
 
-    def hold(self, memory: Array | None, wanted: Sequence[Array]) -> tuple[Array | None, list]:
+    def hold(
+        self, memory: Float[Array, " actions+1 *lanes"] | None, wanted: Sequence[Array]
+    ) -> tuple[Array | None, list]:
         """The nearest allowed actions to those wanted."""
         low, high, rate = jax.lax.stop_gradient((self.low, self.high, self.rate))
         actions = [jnp.clip(value, low[i], high[i]) for i, value in enumerate(wanted)]

@@ -86,7 +86,7 @@ def _act(
         with jax.enable_x64():
             policy = build_policy(spec, place, StateRows(signals, columns), folder)
             shown = {read: seen[read] for read in policy.reads}
-            actions = jax.device_get(policy.act(policy.start((count,)), shown, True)[1])
+            actions = jax.device_get(policy.act(policy.start((count,)), shown, np.array(True))[1])
             raise_failure(policy)
     return np.column_stack([np.broadcast_to(each, count) for each in actions]).astype(float)
 

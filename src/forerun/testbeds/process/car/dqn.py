@@ -1,6 +1,7 @@
 """The online baseline for the car: double DQN on the main cost alone."""
 
 from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -8,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from forerun.core.arrays import Array
 from forerun.core.progress import track
-from forerun.core.signals import Array
 from forerun.testbeds.process.car.track import ACTIONS, FEATURES, STEPS, Car, drive
 
 _BLOCK, _UPDATES, _BATCH = 250, 125, 128  # steps driven, then gradient steps of this batch size
@@ -37,18 +38,18 @@ def train_dqn(car: Car, steps: int, discount: float, seed: int) -> Layers:
     weights, shape = eqx.partition(network, eqx.is_array)
     moments = optimiser.init(weights)
 
-    def values(weights: Array, states: Array) -> Array:
+    def values(weights: Any, states: Array) -> Array:
         return jax.vmap(eqx.combine(weights, shape))(states)
 
     @jax.jit
-    def learn(frozen: Array, moments: Array, batches: Array) -> tuple[Array, Array]:
-        def update(carried: Array, batch: Array) -> tuple[Array, None]:
+    def learn(frozen: Any, moments: Any, batches: Any) -> tuple[Any, Any]:
+        def update(carried: tuple, batch: Any) -> tuple[tuple, None]:
             (weights, moments), rows = carried, jnp.arange(_BATCH)
             state, after = batch[:, :FEATURES], batch[:, FEATURES:-3]
             action, cost, carry = batch[:, -3:].T
             target = cost + carry * values(frozen, after)[rows, values(weights, after).argmin(1)]
 
-            def loss(weights: Array) -> Array:
+            def loss(weights: Any) -> Array:
                 taken = values(weights, state)[rows, action.astype(int)]
                 return optax.huber_loss(taken, target).mean()
 
