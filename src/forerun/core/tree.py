@@ -29,6 +29,11 @@ class _Node:
         return tuple(reversed(found))
 
     @cached_property
+    def _steps(self) -> "tuple[tuple[Node, int], ...]":
+        """Each node and its count of operands, kept because a testbed runs a rule at every step."""
+        return tuple((node, len(_operands(node))) for node in self.nodes)
+
+    @cached_property
     def _labels(self) -> tuple[_Label, ...]:
         return tuple(map(_label, self.nodes))
 
@@ -106,9 +111,11 @@ def call(name: str, *operands: Node) -> Call:
 def fold(tree: Node, visit: Callable[[Node, list[T]], T]) -> T:
     """`visit` each node with the results for its operands, and give the root's result."""
     stack: list[T] = []
-    for node in tree.nodes:
-        first = len(stack) - len(_operands(node))
-        stack[first:] = [visit(node, stack[first:])]
+    for node, count in tree._steps:
+        if count:
+            stack[-count:] = [visit(node, stack[-count:])]
+        else:
+            stack.append(visit(node, []))
     return stack[0]
 
 
