@@ -71,7 +71,7 @@ def side_files(file: StudyFile) -> Iterator[list[Path]]:
         yield found
     finally:
         _opened.reset(token)
-    from forerun.policies.python.memory import is_users
+    from forerun.policies.python.values import is_users
 
     homes = [file.folder, *((file.folder / each.rpartition(":")[0]).parent for each in targets)]
     for path in sorted({_source(Path(name)) for name in names}):

@@ -15,9 +15,10 @@ from forerun.core.policy import Policy
 from forerun.logs.log import Log
 from forerun.policies.calls import NowAndFuture, Vector
 from forerun.policies.host import HostPolicy, Runner, seeded
-from forerun.policies.python.memory import Original, leaves
+from forerun.policies.python.memory import Original
 from forerun.policies.python.source import PythonSource, Running, explain, is_torch, parameters
 from forerun.policies.python.traced import try_tracing
+from forerun.policies.python.values import leaves
 from forerun.policies.rows import Rows
 from forerun.policies.trial import Trial, agree
 
@@ -74,20 +75,18 @@ def prepare(target: Any, args: Mapping[str, Any], place: str) -> tuple[Original,
                 target = target(**args)
             elif args:
                 target = _with_arguments(target, args)
-            original = Original(target)
-            copy = original.copy()
-            target = copy.values[0]
+            target = Original(target).copy().target
             if is_torch(target):
                 target.eval()
             if callable(getattr(target, "reset", None)):
-                copy.method("reset")()
+                target.reset()
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{place}: setting the policy up raised {explain(error)}. A class is called with the "
             "table's `args`, and then `reset()`, if it has one, with none."
         ) from None
-    original.adopt(copy)
-    for index, value in enumerate(leaves(copy.values).values()):
+    original = Original(target, ready=True)
+    for index, value in enumerate(leaves(original.values).values()):
         # Entropy of this size came from the operating system, not from a seed.
         if isinstance(value, np.random.Generator):
             bits = value.bit_generator

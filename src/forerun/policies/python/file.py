@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from forerun.core.errors import InputError, suggest
 from forerun.policies.host import TURN, seeded
-from forerun.policies.python.memory import is_users
 from forerun.policies.python.source import explain
+from forerun.policies.python.values import is_users
 
 
 class PythonFile:

@@ -1,185 +1,44 @@
 """Independent copies of a user's object, wherever in its code the memory is kept.
 
 Attributes are copied with the object. Globals, closures, defaults and class attributes cannot be
-copied away from the code that names them, so each copy's values are put in place while it runs.
+copied away from the code that names them, so each copy has its own replicas of that code.
 """
 
 import dis
-import hashlib
-import logging
-import os
-import pickle
-import sysconfig
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from copy import deepcopy
-from enum import Enum
-from functools import cache, partial
-from pathlib import Path
-from sys import modules
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from itertools import pairwise
+from types import ModuleType
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
-import numpy as np
+
+from forerun.policies.python.reach import (
+    Reach,
+    Slot,
+    instructions,
+)
+from forerun.policies.python.replica import Rebind, Replicas, can_replicate, is_pytree
+from forerun.policies.python.values import (
+    ATOMS,
+    UNSET,
+    Address,
+    fingerprint,
+    is_code,
+    leaves,
+    put,
+)
 
 SHARED_BYTES = 32_000  # larger constants, such as weights, are not copied for each lane
-
-Address = tuple[Any, ...]  # the keys that lead to a value
-_UNSET = object()
-_ATOMS = (type(None), bool, int, float, complex, str, bytes, np.generic, Enum)
-_CODE = (FunctionType, ModuleType, type, property, staticmethod, classmethod, logging.Logger)
-
-
-@cache
-def is_users(file: str | None) -> bool:
-    """Whether a source file is the user's own, and not part of Python or of a library."""
-    if file is None or {"site-packages", "dist-packages"} & set(Path(file).parts):
-        return False
-    ours = str(Path(__file__).parents[2]) + os.sep
-    return not file.startswith((sysconfig.get_path("stdlib"), ours, "<frozen"))
-
-
-def _users_class(cls: type) -> bool:
-    module = modules.get(cls.__module__)
-    return module is None or module.__name__ == "__main__" or is_users(vars(module).get("__file__"))
-
-
-def _is_code(value: Any) -> bool:
-    built_in = isinstance(getattr(value, "__self__", None), ModuleType) or type(value) is np.ufunc
-    wrapper = hasattr(value, "__wrapped__") and not isinstance(value, MethodType)
-    return value is _UNSET or isinstance(value, _CODE) or built_in or wrapper
-
-
-def children(value: Any) -> dict[Any, Any] | None:
-    """The parts of a container or of a user's object. A library's object is opaque."""
-    if isinstance(value, dict | list | tuple | deque):
-        parts = dict(value if isinstance(value, dict) else enumerate(value))
-        return parts | {("attribute", k): v for k, v in getattr(value, "__dict__", {}).items()}
-    if isinstance(value, MethodType):
-        return {"__func__": value.__func__, "__self__": value.__self__}
-    if isinstance(value, partial):
-        return {"func": value.func, "args": value.args, "keywords": value.keywords}
-    if isinstance(value, (*_ATOMS, *_CODE)):
-        return None
-    if isinstance(value, SimpleNamespace | eqx.Module) or _users_class(type(value)):
-        state = object.__getstate__(value)  # the instance's dictionary, or that and its slots
-        attributes, slots = state if isinstance(state, tuple) else (state, {})
-        return {"__class__": type(value), **(attributes or {}), **slots}
-    return None
-
-
-def leaves(root: Any) -> dict[Address, Any]:
-    """All that can be reached from `root`. Containers appear as their type, or as a link."""
-    found: dict[Address, Any] = {}
-    seen: dict[int, Address] = {}
-    queue: deque[tuple[Address, Any]] = deque([((), root)])
-    while queue:
-        address, value = queue.popleft()
-        parts = children(value)
-        if parts is None:
-            found[address] = value
-        elif seen.setdefault(id(value), address) != address:
-            found[address] = str(seen[id(value)])
-        else:
-            found[address] = type(value)
-            queue.extend(((*address, key), part) for key, part in parts.items())
-    return found
-
-
-def put(root: Any, address: Address, value: Any) -> None:
-    for key in address[:-1]:
-        root = (children(root) or {})[key]
-    if isinstance(root, dict | list | deque):
-        root[address[-1]] = value
-    else:
-        object.__setattr__(root, address[-1], value)
-
-
-def fingerprint(value: Any) -> Any:
-    """Equal before and after a call unless the value changed. None where nobody can tell."""
-    if isinstance(value, _ATOMS):
-        return repr(value)
-    if _is_code(value):
-        return id(value)
-    try:
-        data = pickle.dumps(value)
-    except Exception:
-        return None
-    return len(data), hashlib.blake2b(data).digest()
-
-
-def fingerprints(root: Any) -> dict[Address, Any]:
-    return {address: fingerprint(value) for address, value in leaves(root).items()}
-
-
-class Slot(NamedTuple):
-    """A name outside the object that its code can read and change."""
-
-    holder: Any  # a module's dictionary, a class, a function or a closure's cell
-    name: str
-
-    def get(self) -> Any:
-        if type(self.holder) is dict:
-            return self.holder.get(self.name, _UNSET)
-        if isinstance(self.holder, type):
-            return vars(self.holder)[self.name]
-        try:
-            return getattr(self.holder, self.name)
-        except ValueError:  # an empty cell
-            return _UNSET
-
-    def set(self, value: Any) -> None:
-        if type(self.holder) is not dict:
-            setattr(self.holder, self.name, value)
-        elif value is _UNSET:
-            self.holder.pop(self.name, None)
-        else:
-            self.holder[self.name] = value
-
-
-def instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Those of a function, and of the functions and comprehensions inside it."""
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from instructions(constant)
-
-
-def _slots_of(value: Any) -> Iterator[Slot]:
-    if isinstance(value, FunctionType) and is_users(value.__code__.co_filename):
-        steps = list(instructions(value.__code__))
-        names = dict.fromkeys(each.argval for each in steps if each.opcode in dis.hasname)
-        used = (each.argval for each in steps if each.opname.endswith("_GLOBAL"))
-        slots = [Slot(value.__globals__, name) for name in dict.fromkeys(used)]
-        # A helper module is reached through a global, or through an import inside the function.
-        reached = [*(slot.get() for slot in slots), *(modules.get(name) for name in names)]
-        for module in reached:
-            if isinstance(module, ModuleType) and is_users(vars(module).get("__file__")):
-                found = [Slot(vars(module), name) for name in names if name in vars(module)]
-                reached += [each.get() for each in found if not _among(each.get(), reached)]
-                slots += found
-        yield from slots
-        yield from (Slot(cell, "cell_contents") for cell in value.__closure__ or ())
-        yield from (Slot(value, name) for name in ("__defaults__", "__kwdefaults__", "__dict__"))
-    elif isinstance(value, type) and not issubclass(value, Enum):
-        for cls in filter(_users_class, value.__mro__):
-            for name, member in vars(cls).items():
-                if not name.startswith(("__", "_abc_")) or isinstance(member, FunctionType):
-                    yield Slot(cls, name)
-
-
-def _among(value: Any, values: Sequence[Any]) -> bool:
-    return any(value is each for each in values)
 
 
 class Original:
     """A user's object as it was handed over. It is never run: its copies are."""
 
-    def __init__(self, target: Any) -> None:
-        self.functions: list[FunctionType] = []  # the user's code that the object can reach
-        slots = self._search(target)
+    def __init__(self, target: Any, ready: bool = False) -> None:
+        """Once `ready`, after `reset()`, copies share jitted functions, which compile once."""
+        self.reach = reach = Reach(target)
+        self.functions = reach.functions
         steps = [each for function in self.functions for each in instructions(function.__code__)]
         stores = [each for each in steps if each.opname.startswith(("STORE", "DELETE"))]
         stored = {each.argval for each in stores if "FAST" not in each.opname}
@@ -188,44 +47,76 @@ class Original:
         indirect = any(each.argval in ("setattr", "globals") for each in steps)
         self.slots = [
             slot
-            for slot in slots
+            for slot in reach.slots
             if (slot.name in stored and slot.name != "__dict__")
             or _mutable(slot, stores=bool(stored))
-            or (indirect and isinstance(slot.get(), _ATOMS))
+            or (indirect and isinstance(slot.get(), ATOMS))
         ]
-        self.shared = {id(_UNSET): _UNSET}
-        self.adopt(Copy(self.slots, [target, *(slot.get() for slot in self.slots)]))
-        self.constants: dict[Address, Any] = {}
-
-    def _search(self, target: Any) -> list[Slot]:
-        slots: dict[tuple[int, str], Slot] = {}
-        seen: dict[int, Any] = {}
-        queue = [target]
-        while queue:
-            for value in leaves(queue.pop()).values():
-                if isinstance(value, _ATOMS) or id(value) in seen:
-                    continue
-                seen[id(value)] = value
-                if isinstance(value, FunctionType) and is_users(value.__code__.co_filename):
-                    self.functions.append(value)
-                if isinstance(value, property):
-                    queue.append((value.fget, value.fset))
-                elif callable(value) and hasattr(value, "__wrapped__"):
-                    queue.append(value.__wrapped__)
-                for slot in _slots_of(value):
-                    if slots.setdefault((id(slot.holder), slot.name), slot) is slot:
-                        queue.append(slot.get())
-        return list(slots.values())
-
-    def adopt(self, copy: "Copy") -> None:
-        """Start every later copy from the state of this one."""
-        self.values = copy.values
+        self.values = [target, *(slot.get() for slot in self.slots)]
+        self.shared = {id(UNSET): UNSET}
         for value in leaves(self.values).values():
             if isinstance(value, jax.Array) or not _can_copy(value):
                 self.shared[id(value)] = value
+        self.constants: dict[Address, Any] = {}
 
-    def copy(self) -> "Copy":
-        return Copy(self.slots, deepcopy(self.values, dict(self.shared)))
+        self.code = {
+            key
+            for key, value in reach.found.items()
+            if can_replicate(value) and not (ready and _is_jitted(value))
+        }
+        changing = {slot.key for slot in self.slots}
+        seeds = {
+            key for key, named in reach.named.items() if any(slot.key in changing for slot in named)
+        }
+        seeds |= {
+            key
+            for key in self.code
+            if isinstance(module := reach.found[key], ModuleType)
+            and any(slot.holder is vars(module) for slot in self.slots)
+        }
+        if indirect or _stores_elsewhere(steps):
+            # Not JAX's classes, as it would compile again for each replica.
+            seeds |= {
+                key
+                for key in self.code
+                if isinstance(reach.found[key], type | ModuleType)
+                and not is_pytree(reach.found[key])
+            }
+            seeds |= {
+                id(function)
+                for function in self.functions
+                if "globals" in function.__code__.co_names
+                or function.__name__ in function.__code__.co_names
+            }
+        self.plan = self._plan(reach.dependent(seeds, self.code))
+
+    def _plan(self, keys: set[int]) -> tuple[dict[int, Any], list[Slot]]:
+        """The code to replicate, and the constant slots that must then name its replicas."""
+        reach = self.reach
+        private = {key: reach.found[key] for key in keys}
+        private |= {id(method): method for method in reach.methods if id(method.__func__) in keys}
+        links = {
+            slot.key: slot
+            for key in keys
+            for slot in reach.named[key]
+            if reach.holds[slot.key] & keys
+        }
+        for slot in self.slots:
+            links.pop(slot.key, None)
+        return private, list(links.values())
+
+    def copy(self, rebind: Rebind | None = None) -> "Copy":
+        """Code that can change nothing outside the object is shared, unless `rebind` is given."""
+        private, links = self._plan(self.code) if rebind else self.plan
+        shared = {key: value for key, value in self.shared.items() if key not in private}
+        unchanged = {key: value for key, value in self.reach.found.items() if key not in private}
+        replicas = Replicas(private, unchanged | shared, rebind)
+        target, *values = deepcopy(self.values, replicas)
+        values += [deepcopy(slot.get(), replicas) for slot in links]
+        slots = [replicas.slot(slot) for slot in (*self.slots, *links)]
+        for slot, value in zip(slots, values, strict=True):
+            slot.set(value)
+        return Copy(target, slots[: len(self.slots)])
 
     def share(self, changed: set[Address]) -> None:
         """Stop copying large values that a trial did not change."""
@@ -258,31 +149,39 @@ def _mutable(slot: Slot, stores: bool) -> bool:
         return bool(value) or (stores and slot.holder.__name__ in slot.holder.__code__.co_names)
     parts = value if isinstance(value, tuple) else (value,)
     return not all(
-        isinstance(part, _ATOMS) or _is_code(part) or hasattr(type(part), "__get__")
-        for part in parts
+        isinstance(part, ATOMS) or is_code(part) or hasattr(type(part), "__get__") for part in parts
     )
 
 
-class Copy:
-    """`values` holds the object, and then what each slot holds for it."""
+def _is_jitted(value: Any) -> bool:
+    return type(value).__module__.startswith(("jax", "equinox")) and not isinstance(value, type)
 
-    __slots__ = ("slots", "values")
 
-    def __init__(self, slots: list[Slot], values: list[Any]) -> None:
-        self.slots, self.values = slots, values
+def _stores_elsewhere(steps: list[dis.Instruction]) -> bool:
+    """Whether code sets an attribute of anything but `self`, which may be a class or a module."""
+    return any(
+        step.opname in ("STORE_ATTR", "DELETE_ATTR")
+        and before.argval != "self"
+        and before.opname != "SWAP"
+        for before, step in pairwise(steps)
+    )
+
+
+class Copy(NamedTuple):
+    """An object, and the slots of its own replicas of the code."""
+
+    target: Any
+    slots: list[Slot]
+
+    @property
+    def values(self) -> list[Any]:
+        return [self.target, *(slot.get() for slot in self.slots)]
+
+    def put(self, address: Address, value: Any) -> None:
+        if len(address) == 1:
+            self.slots[address[0] - 1].set(value)
+        else:
+            put(self.values, address, value)
 
     def method(self, name: str) -> Callable[..., Any]:
-        target = self.values[0]
-        function = target if name == "__call__" else getattr(target, name)
-        return partial(self._run, function) if self.slots else function
-
-    def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        outside = [slot.get() for slot in self.slots]
-        for index, slot in enumerate(self.slots, 1):
-            slot.set(self.values[index])
-        try:
-            return function(*arguments)
-        finally:
-            for index, slot in enumerate(self.slots, 1):
-                self.values[index] = slot.get()
-                slot.set(outside[index - 1])
+        return self.target if name == "__call__" else getattr(self.target, name)

@@ -15,7 +15,8 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.policies.calls import BadAnswer, Call, NowAndFuture, Vector, as_float
 from forerun.policies.host import Actor
-from forerun.policies.python.memory import Address, Copy, Original, fingerprints, is_users
+from forerun.policies.python.memory import Copy, Original
+from forerun.policies.python.values import Address, fingerprints, is_users
 
 Running = Callable[[], AbstractContextManager[Any]]  # surrounds every call of the user's code
 
@@ -70,7 +71,7 @@ class PythonSource:
         copy = self.original.copy()
         if self.watched is not None:
             self.watched.append((copy, fingerprints(copy.values)))
-        target, function = copy.values[0], copy.method(self.method)
+        target, function = copy.target, copy.method(self.method)
         if isinstance(self.call, Vector):
             return _as_network(function, target, self.method)
         return sys.modules["torch"].no_grad()(function) if is_torch(target) else function

@@ -6,16 +6,15 @@ code then runs on the host as it is.
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from functools import reduce
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-
-from forerun.core.signals import Array
+from jax import Array
+from jaxtyping import ArrayLike, Bool, Float
 
 MAX_PATHS = 64
 
@@ -34,8 +33,9 @@ class Path:
     def __init__(self, turns: list[bool]) -> None:
         self.turns = turns
         self.tests: list[Array] = []
-        self.taken: Array = True
-        self.raised: Array = False  # lanes where Python would raise, as on a division by zero
+        self.taken: Bool[Array, ""] | bool = True
+        # Lanes where Python would raise, as on a division by zero.
+        self.raised: Bool[Array, ""] | bool = False
 
     def decide(self, test: Array) -> bool:
         known = [index for index, each in enumerate(self.tests) if each is test]
@@ -69,7 +69,7 @@ class Symbol:
     __array_ufunc__ = None  # so that `array * symbol` comes here
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, value: Array) -> None:
+    def __init__(self, value: ArrayLike) -> None:
         self.value = jnp.asarray(value)
 
     def __bool__(self) -> bool:
@@ -111,7 +111,7 @@ def plain(value: Any) -> Any:
     return value.value if isinstance(value, Symbol) else getattr(value, "stands_for", value)
 
 
-def number(value: Any) -> Array:
+def number(value: Any) -> Float[Array, "..."]:
     """As a float, since Python adds True to True and gets 2."""
     return jnp.asarray(plain(value), jnp.result_type(float))
 
@@ -128,7 +128,7 @@ def _strict(result: Array) -> Symbol:
     return Symbol(result)
 
 
-def _truth(value: Any) -> Array:
+def _truth(value: Any) -> Bool[Array, "..."]:
     if (array := jnp.asarray(plain(value))).dtype != bool:
         raise Untraceable
     return array
@@ -239,17 +239,7 @@ class _Module:
         return _stand_in(getattr(self._module, name))
 
 
-@contextmanager
-def shadowing(functions: Iterable[FunctionType]) -> Iterator[None]:
-    """While this lasts, the functions see stand-ins for `min`, `float`, `math` and NumPy."""
-    spaces = list({id(each.__globals__): each.__globals__ for each in functions}.values())
-    before = [dict(space) for space in spaces]
-    for space in spaces:
-        space.update({**_BUILTINS, **{name: _stand_in(value) for name, value in space.items()}})
-    try:
-        yield
-    finally:
-        for space, old in zip(spaces, before, strict=True):
-            for name in _BUILTINS.keys() - old.keys():
-                del space[name]
-            space.update(old)
+def use_stand_ins(space: dict[str, Any], builtins: dict[str, Any]) -> None:
+    """Make a replica of a module see stand-ins for `min`, `float`, `math` and NumPy."""
+    builtins.update(_BUILTINS)
+    space.update({name: _stand_in(value) for name, value in space.items()})

@@ -3,31 +3,38 @@
 import dis
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from io import StringIO
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float, Shaped
 
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.policies.host import random_states, seeded
-from forerun.policies.python.memory import (
-    Address,
-    fingerprint,
-    fingerprints,
-    instructions,
-    leaves,
-    put,
-)
+from forerun.policies.python.reach import instructions
 from forerun.policies.python.source import PythonSource
-from forerun.policies.python.symbols import Symbol, Untraceable, explore, number, plain, shadowing
+from forerun.policies.python.symbols import (
+    Symbol,
+    Untraceable,
+    explore,
+    number,
+    plain,
+    use_stand_ins,
+)
+from forerun.policies.python.values import Address, fingerprint, fingerprints, leaves
 from forerun.policies.rules import Rule
 from forerun.policies.trial import Trial, agree
+
+Memory: TypeAlias = list[Shaped[Array, "..."]]  # one array for each value that the code changes
+Row: TypeAlias = list[Float[Array, ""]]  # one number for each of the call's inputs
+Actions: TypeAlias = Float[Array, " actions"]
 
 # With these, code could tell a stand-in from a number and quietly do something else.
 _PRYING = {"isinstance", "hasattr", "getattr", "type", "id", "eval", "exec", "open", "isscalar"}
@@ -46,11 +53,10 @@ class Program:
     symbolic: bool  # with stand-ins for plain Python, or with JAX's own tracers
     start: dict[Address, np.ndarray] = field(default_factory=dict)
 
-    def step(self, memory: list[Array], row: list[Array]) -> tuple[list[Array], Array]:
-        functions = self.source.original.functions
+    def step(self, memory: Memory, row: Row) -> tuple[Memory, Actions]:
         with seeded(), redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore"):
             drawn = _draws()
-            with self.source.running(), shadowing(functions) if self.symbolic else nullcontext():
+            with self.source.running():
                 results = [
                     (path.taken, (after, jnp.where(path.raised, jnp.nan, actions)))
                     for path, (after, actions) in explore(lambda: self._once(memory, row))
@@ -62,15 +68,15 @@ class Program:
             merged = jax.tree.map(lambda a, b, taken=taken: jnp.where(taken, a, b), result, merged)
         return merged
 
-    def _once(self, memory: list[Array], row: list[Array]) -> tuple[list[Array], Array]:
+    def _once(self, memory: Memory, row: Row) -> tuple[Memory, Actions]:
         source = self.source
         wrap: Callable[[Array], Any] = Symbol if self.symbolic else jnp.asarray
-        copy = source.original.copy()
+        copy = source.original.copy(use_stand_ins if self.symbolic else None)
         before = fingerprints(copy.values)
         if None in before.values():  # an opaque object, which may keep a memory of its own
             raise Untraceable
         for address, value in zip(self.start, memory, strict=True):
-            put(copy.values, address, wrap(value))
+            copy.put(address, wrap(value))
         answer = copy.method(source.method)(*source.call.traced(row, wrap))
         values = jnp.stack([number(each).reshape(()) for each in source.call.values(answer)])
         after = leaves(copy.values)
@@ -83,8 +89,8 @@ class Program:
         for new, old in zip(kept, memory, strict=True):
             if new.shape != old.shape or (old.dtype == bool and new.dtype != bool):
                 raise Untraceable
-        kept = [new.astype(old.dtype) for new, old in zip(kept, memory, strict=True)]
-        return kept, source.call.decode(values, jnp)
+        memory = [new.astype(old.dtype) for new, old in zip(kept, memory, strict=True)]
+        return memory, source.call.decode(values, jnp)
 
     def remembering(self, addresses: set[Address]) -> "Program":
         original = self.source.original
@@ -120,7 +126,7 @@ class TracedPolicy(eqx.Module):
     def reads(self) -> tuple[Read, ...]:
         return self.inputs.reads
 
-    def start(self, lanes: tuple[int, ...]) -> list[Array]:
+    def start(self, lanes: tuple[int, ...]) -> Memory:
         values = [
             jnp.asarray(each, bool if each.dtype == bool else float)
             for each in self.program.start.values()
@@ -131,11 +137,11 @@ class TracedPolicy(eqx.Module):
         ]
 
     def act(
-        self, memory: list[Array], seen: Mapping[Read, Array], fresh: Array
-    ) -> tuple[list[Array], Sequence[Array]]:
+        self, memory: Memory, seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[Memory, Sequence[Array]]:
         lanes = memory[0].shape
 
-        def step(memory: list[Array], values: list[Array]) -> tuple[list[Array], Array]:
+        def step(memory: Memory, values: Row) -> tuple[Memory, Actions]:
             known, zero = iter(values), number(0)
             row = [next(known) if used else zero for used in self.used]
             after, actions = self.program.step(memory[1:], row)
@@ -197,10 +203,12 @@ def _trace(program: Program, inputs: Rule) -> TracedPolicy:
 
 
 def _rehearse(policy: TracedPolicy, trial: Trial) -> np.ndarray:
-    def run(inputs: Array, fresh: Array) -> Array:
+    def run(
+        inputs: Float[Array, "steps inputs"], fresh: Bool[Array, " steps"]
+    ) -> Float[Array, "steps actions"]:
         start = policy.start(())[1:]
 
-        def step(memory: list[Array], now: tuple[Array, Array]) -> tuple[list[Array], Array]:
+        def step(memory: Memory, now: tuple[Array, Array]) -> tuple[Memory, Actions]:
             memory = [jnp.where(now[1], a, b) for a, b in zip(start, memory, strict=True)]
             row = [now[0][i] if used else number(0) for i, used in enumerate(policy.used)]
             return policy.program.step(memory, row)
