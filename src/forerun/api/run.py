@@ -77,14 +77,8 @@ class Run:
             for name, content in (files or {}).items()
             if not name.startswith("checkpoints/")
         }
-        result.provenance = self.provenance.model_copy(update={"outputs": outputs})
-        if self.is_building:
-            costs, actions = self.study.costs, self.study.log.signals.actions
-            result.definitions = {name: cost.expression.text for name, cost in costs.items()}
-            for name in result.policies.keys() & self.study.rules.keys() - {"learned"}:
-                pairs = zip(actions, self.study.rules[name], strict=True)
-                result.policies[name].rule = [f"{action} = {rule.text}" for action, rule in pairs]
-        made = Result.of(result, controller, files)
+        provenance = self.provenance.model_copy(update={"outputs": outputs})
+        made = Result.of(result.model_copy(update={"provenance": provenance}), controller, files)
         return made.save(self.out) if self.out else made
 
 

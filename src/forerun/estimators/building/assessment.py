@@ -6,6 +6,7 @@ import numpy as np
 
 from forerun.core.estimates import Estimate
 from forerun.core.findings import Experiment, Finding
+from forerun.estimators.building.intervals import ErrorTerms
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Assessment:
     outside: np.ndarray | None = None  # the share of each day outside the log's range
     findings: tuple[Finding, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+    terms: dict[str, ErrorTerms] = field(default_factory=dict)  # behind replay's intervals
     # From today's controller, where that is itself simulated and not simply logged.
     changes: dict[str, Estimate] = field(default_factory=dict)
 

@@ -13,7 +13,7 @@ from forerun.dynamics.rollout.episodes import whole_log
 from forerun.dynamics.rollout.simulate import Simulation, simulate
 from forerun.estimators.building.assessment import Assessment, bands, fewer_models
 from forerun.estimators.building.baseline import logged_days
-from forerun.estimators.building.intervals import Doubt, change, interval
+from forerun.estimators.building.intervals import change_terms, cost_terms
 from forerun.estimators.building.support import Support
 from forerun.logs.log import Log
 
@@ -52,15 +52,17 @@ def replay_over(
         counted = np.flatnonzero((shares > 0) & period)
         share = shares[counted]
         daily = {key: each[counted] for key, each in run.daily.items()}
-        reach = support.reach(daily, share * log.steps_per_day)
+        extrapolation = support.extrapolation(daily, share * log.steps_per_day)
         found = Assessment(
             {},
             counted,
             traced=traced,
-            bands={} if reach.blind else bands(run.trace),
-            outside=None if reach.blind else reach.outside,
-            findings=support.findings(name, reach) + fewer_models(name, daily, models),
-            experiments=tuple(each.experiment for each in reach.leans_on if each.experiment),
+            bands={} if extrapolation.blind else bands(run.trace),
+            outside=None if extrapolation.blind else extrapolation.outside,
+            findings=support.findings(name, extrapolation) + fewer_models(name, daily, models),
+            experiments=tuple(
+                each.experiment for each in extrapolation.relies_on if each.experiment
+            ),
         )
         for key, cost in costs.items():
             if not np.isfinite(daily[key]).all():
@@ -68,14 +70,17 @@ def replay_over(
                     f"The cost {key!r} is not a finite number under the policy {name!r}. Look for "
                     "a division by zero, or a root or logarithm of a negative number."
                 )
-            doubt = Doubt(reach.doubt * support.needs_model(policies[name], cost), reach.departure)
-            if doubt.factor and reach.blind:
+            modelled = support.needs_model(policies[name], cost)
+            if modelled and extrapolation.blind:
                 found.costs[key] = Estimate()
                 continue
-            found.costs[key] = interval(cost, daily[key], logged[key][counted], share, doubt)
+            shared = share, extrapolation.departure, extrapolation.inflation if modelled else None
+            found.terms[key] = cost_terms(cost, daily[key], logged[key][counted], *shared)
+            found.costs[key] = found.terms[key].interval()
             found.daily[key] = cost.by_day(np.median(daily[key], axis=1), share)
             if today:
-                found.changes[key] = change(cost, daily[key], today[key][counted], share, doubt)
+                paired = change_terms(cost, daily[key], today[key][counted], *shared)
+                found.changes[key] = paired.interval()
         return found
 
     results: dict[str, list[Assessment]] = {}

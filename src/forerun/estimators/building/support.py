@@ -1,7 +1,7 @@
-"""Whether the log can answer for a candidate, how far to doubt the answer, and what would help."""
+"""Whether the log can answer for a candidate, how far to inflate intervals, and what would help."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,16 +12,16 @@ from forerun.core.findings import Experiment, Finding
 from forerun.core.policy import Policy
 from forerun.dynamics.drives import Drive
 from forerun.dynamics.fit.building import Building
-from forerun.dynamics.fit.validation import Forecast, effects, excitation, forecasts
+from forerun.dynamics.fit.validation import Forecast, forecasts
 from forerun.dynamics.rollout.episodes import unsettled
+from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.experiments import describe, propose
 from forerun.estimators.building.formulas import combine
+from forerun.estimators.building.intervals import Inflation
+from forerun.estimators.building.refusals import LoggedAction, first_refusal, fragmented, idle
 from forerun.logs.log import AS_LOGGED, Log
 
-# Bounds on an action's own movement, as a share of all its movement.
-BLIND, CLEAR = 0.04, 0.2
 OUTSIDE, DEPARTURE = "@outside", "@departure"
-MUCH_OUTSIDE, FRAGMENTED = 0.05, 0.3  # shares of the steps
 Grade = Literal["clear", "weak", "blind"]
 
 
@@ -32,7 +32,7 @@ class Evidence:
     action: str
     own_share: float  # of its movement, that nothing else in the log could stand in for
     grade: Grade
-    doubt: float
+    is_setpoint: bool
     reason: str
     experiment: Experiment | None
     probe: Expression  # above zero on the steps where a candidate relies on this action's effect
@@ -50,18 +50,17 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Extrapolation:
     """How far one candidate goes beyond the log."""
 
     outside: np.ndarray  # the share of each day with a state or an action outside the logged range
-    share_outside: float
     departure: float  # the mean change of the actions, as a share of their ranges
-    leans_on: list[Evidence]  # the doubtful actions that it changes
-    doubt: float
+    relies_on: list[Evidence]  # the weakly excited actions that it changes
+    inflation: Inflation
 
     @property
     def blind(self) -> bool:
-        return any(each.grade == "blind" for each in self.leans_on)
+        return any(each.grade == "blind" for each in self.relies_on)
 
 
 @dataclass(frozen=True)
@@ -69,23 +68,19 @@ class Support:
     log: Log
     evidence: list[Evidence]
     forecasts: list[Forecast]
-    unseen: float  # the doubt for plant that the log shows only indirectly
+    inflation: Inflation  # the part that is the same for every candidate
 
     @classmethod
     def of(cls, building: Building) -> "Support":
         evidence = [_evidence(building, action) for action in building.log.signals.actions]
-        unseen = max(
-            (1.0 if drive.meter else 1.25) * (1.15 if drive.kind == "setpoint" else 1.0)
-            for drive in building.drives
+        predicted = forecasts(building)
+        inflation = Inflation(
+            plant=tuple((not drive.meter, drive.kind == "setpoint") for drive in building.drives),
+            no_outdoor=not building.weather.outdoor,
+            fragmented=float(unsettled(building.log)),
+            misfit=float(np.mean([each.unexplained for each in predicted])),
         )
-        # Nothing else ties down how much heat a lastingly warmer zone needs.
-        unseen *= 1.0 if building.weather.outdoor else 3.0
-        unseen *= 1 + 10 * unsettled(building.log)
-        return cls(building.log, evidence, forecasts(building), unseen)
-
-    @property
-    def unexplained(self) -> float:
-        return float(np.mean([each.unexplained for each in self.forecasts]))
+        return cls(building.log, evidence, predicted, inflation)
 
     @property
     def probes(self) -> dict[str, Cost]:
@@ -96,25 +91,26 @@ class Support:
         probes[DEPARTURE] = _departure(self.log, tuple(signals.actions))
         return {name: Cost(expression) for name, expression in probes.items()}
 
-    def reach(self, daily: Mapping[str, np.ndarray], steps: np.ndarray) -> Reach:
+    def extrapolation(self, daily: Mapping[str, np.ndarray], steps: np.ndarray) -> Extrapolation:
         """`daily` holds the probes as (days, models), and `steps` counts each day's steps."""
 
         def mean(probe: str) -> float:
             return float(np.median(daily[probe].sum(0)) / steps.sum())
 
-        doubtful = [each for each in self.evidence if each.grade != "clear"]
-        leans_on = [each for each in doubtful if mean(f"@{each.action}") > 1e-3]
-        doubt = max([1.0, *(each.doubt for each in leans_on)])
-        doubt *= max(1.0, self.unexplained / 0.6) * (1 + 0.75 * mean(OUTSIDE)) * self.unseen
+        weak = [each for each in self.evidence if each.grade != "clear"]
+        relies_on = [each for each in weak if mean(f"@{each.action}") > CALIBRATION.least_reliance]
+        weak_actions = tuple((each.own_share, each.is_setpoint) for each in relies_on)
+        inflation = replace(self.inflation, weak_actions=weak_actions, outside=mean(OUTSIDE))
         outside = np.median(daily[OUTSIDE], axis=1) / steps
-        return Reach(outside, mean(OUTSIDE), mean(DEPARTURE), leans_on, doubt)
+        return Extrapolation(outside, mean(DEPARTURE), relies_on, inflation)
 
-    def findings(self, name: str, reach: Reach) -> tuple[Finding, ...]:
+    def findings(self, name: str, extrapolation: Extrapolation) -> tuple[Finding, ...]:
         """Why a candidate's figures are withheld, or its intervals wide."""
-        found = [each.finding(name) for each in reach.leans_on]
-        if reach.share_outside > MUCH_OUTSIDE and not reach.blind:
+        found = [each.finding(name) for each in extrapolation.relies_on]
+        outside = extrapolation.inflation.outside
+        if outside > CALIBRATION.much_outside and not extrapolation.blind:
             message = (
-                f"On {reach.share_outside:.0%} of steps, {name} takes a state or an action outside "
+                f"On {outside:.0%} of steps, {name} takes a state or an action outside "
                 "everything in the log, so its intervals are widened. Running it for a few days "
                 "would bring those conditions into the log."
             )
@@ -127,44 +123,23 @@ class Support:
         return any(read.signal in modelled for read in (*policy.reads, *cost.expression.reads))
 
 
-def _evidence(building: Building, action: str) -> Evidence:
-    log, values = building.log, building.log.column(action)
-    drives = [drive for drive in building.drives if drive.action == action]
-    span, setpoint = np.ptp(log.signals.actions[action]), drives[0].kind == "setpoint"
-    # With no column for people, a comfort schedule may well mark their coming and going.
-    people = any(len(np.unique(log.column(name))) < 50 for name in building.weather.others)
-    own = excitation(building, action, () if people else log.signals.schedules)
-    share = float(own.std() / max(values.std(), 0.02 * span))
-    doubt = float(np.clip((CLEAR / max(share, 1e-9)) ** 0.45, 1, 1.5 if setpoint else 3))
-    probe, blind = _departure(log, (action,)), True
-    if unsettled(log) > FRAGMENTED:
-        reason = (
-            f"{unsettled(log):.0%} of the log lies in pieces shorter than a day, too short for a "
-            "new controller to settle in. If single readings are missing, bridge them with a "
-            "longer `step` under [log], or a `hold` under [points]; otherwise export a fuller log."
-        )
-        return Evidence(action, share, "blind", doubt, reason, None, probe)
-    if max(int((drive.heat != 0).sum()) for drive in drives) < 0.25 * log.steps_per_day:
-        reason = f"{action} hardly ever called for heating or cooling in the log."
-        probe = _engaged(drives) if setpoint else probe
-    elif values.std() < 0.005 * span:
-        reason = f"{action} hardly moves in the log, so its effect was never seen."
-    elif share < BLIND and not setpoint:
-        reason = (
-            f"In the log, {action} is almost exactly a fixed mix of the temperatures, the "
-            "weather and occupancy, so its effect cannot be told from theirs."
-        )
-    elif np.quantile(effects(building, action), 0.25) < 0.02:
-        reason = f"The log shows no clear effect of {action} on any state."
-    else:
-        blind = False
-        reason = (
-            f"Only {share:.0%} of the movement of {action} in the log is its own. The rest follows "
-            "the temperatures, the weather, occupancy or the clock, so its effect is hard to tell "
-            "from theirs."
-        )
-    grade: Grade = "blind" if blind else "weak" if share < CLEAR else "clear"
-    return Evidence(action, share, grade, doubt, reason, propose(building, action), probe)
+def _evidence(building: Building, name: str) -> Evidence:
+    action = LoggedAction(building, name)
+    share = action.own_share
+    weakness = (
+        f"Only {share:.0%} of the movement of {name} in the log is its own. The rest follows "
+        "the temperatures, the weather, occupancy or the clock, so its effect is hard to tell "
+        "from theirs."
+    )
+    failed, reason = first_refusal(action) or (None, weakness)
+    grade: Grade = (
+        "blind" if failed else "weak" if share < CALIBRATION.clear_excitation else "clear"
+    )
+    # No experiment mends the gaps in a log.
+    experiment = None if failed is fragmented else propose(building, name)
+    idle_setpoint = failed is idle and action.is_setpoint
+    probe = _engaged(action.drives) if idle_setpoint else _departure(building.log, (name,))
+    return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
 
 
 def _departure(log: Log, actions: tuple[str, ...]) -> Expression:
@@ -174,9 +149,10 @@ def _departure(log: Log, actions: tuple[str, ...]) -> Expression:
 
 
 def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
+    half = 0.5 + CALIBRATION.range_margin
     ranges = {name: (log.column(name).min(), log.column(name).max()) for name in signals}
     parts = [
-        (f"abs(a - {(low + high) / 2}) > {0.52 * (high - low) + 1e-6}", name)
+        (f"abs(a - {(low + high) / 2}) > {half * (high - low) + 1e-6}", name)
         for name, (low, high) in ranges.items()
     ]
     return combine("max", parts)
@@ -184,5 +160,6 @@ def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
 
 def _engaged(drives: list[Drive]) -> Expression:
     """A setpoint that no zone comes near changes nothing, wherever it is put."""
-    parts = [(f"{d.sign} * (ahead(b, 1) - a) < 0.1", d.action, d.zones[0]) for d in drives]
+    near = CALIBRATION.setpoint_margin
+    parts = [(f"{d.sign} * (ahead(b, 1) - a) < {near}", d.action, d.zones[0]) for d in drives]
     return combine("max", parts)

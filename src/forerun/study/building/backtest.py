@@ -1,23 +1,25 @@
 """The `backtest` job: fit before a time, predict after it, and compare with what was measured."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from forerun.core.errors import InputError, suggest
+from forerun.core.estimates import Estimate
 from forerun.core.findings import Finding
 from forerun.dynamics.arx import fit_arx
 from forerun.dynamics.fit.building import fit_building
 from forerun.dynamics.fit.transfer import other_days
 from forerun.estimators.building.arx import approximate_model
-from forerun.estimators.building.baseline import baseline
 from forerun.estimators.building.replay import replay
 from forerun.estimators.building.support import Support
 from forerun.study.building.evaluate import ORDER, REFITS, check_method
 from forerun.study.building.model_report import model_findings, model_tables
+from forerun.study.building.reference import BeforeSplit
 from forerun.study.building.study import BuildingStudy
-from forerun.study.building.summary import summarise
+from forerun.study.building.summary import build_result
 from forerun.study.result import Result
 
 
@@ -53,26 +55,31 @@ def backtest(
         support, moved = Support.of(building), other_days(building, after, seed).building
         found = replay(moved.log, moved, policies, study.costs, support=support)
         findings, tables = model_findings(building, support), model_tables(building, support)
-    # Limits speak of the logged period, so a backtest gives no verdict.
-    result = summarise(replace(study, log=after, limits={}), method, found)
-    measured, result.baseline = result.baseline, baseline(before, study.costs)
-    result.job = "backtest"
-    for name, cost in result.policies[policy].costs.items():
-        cost.measured, cost.change = measured[name], None
-        if (
-            cost.low is not None
-            and cost.high is not None
-            and not cost.low <= measured[name] <= cost.high
-        ):
-            message = (
-                f"The measured {name}, {measured[name]:.4g}, lies outside the predicted interval. "
-                f"Either {policy} is not what ran after the split, or the building or its use "
-                "changed, or the model is wrong: do not rely on it for such periods."
-            )
-            findings.append(Finding("backtest-missed", message, "warning", policy))
-    result.findings += findings
-    result.tables += tables
-    return result
+    reference = BeforeSplit(before, after, study.costs)
+    return build_result(
+        replace(study, limits={}),  # limits speak of the logged period, so there is no verdict
+        reference,
+        found,
+        after,
+        job="backtest",
+        method=method,
+        findings=[*findings, *_misses(policy, found[policy].costs, reference.measured)],
+        tables=tables,
+    )
+
+
+def _misses(
+    policy: str, predicted: Mapping[str, Estimate], measured: Mapping[str, float]
+) -> Iterator[Finding]:
+    for name, cost in predicted.items():
+        if cost.low is None or cost.high is None or cost.low <= measured[name] <= cost.high:
+            continue
+        message = (
+            f"The measured {name}, {measured[name]:.4g}, lies outside the predicted interval. "
+            f"Either {policy} is not what ran after the split, or the building or its use "
+            "changed, or the model is wrong: do not rely on it for such periods."
+        )
+        yield Finding("backtest-missed", message, "warning", policy)
 
 
 def _moment(split: str | datetime) -> np.datetime64:

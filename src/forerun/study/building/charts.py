@@ -5,6 +5,7 @@ import numpy as np
 from forerun.core.charts import Chart, Series
 from forerun.estimators.building.assessment import Assessment
 from forerun.logs.log import Log
+from forerun.study.building.reference import Reference
 
 
 def rounded(values: np.ndarray) -> list[float | None]:
@@ -15,7 +16,7 @@ def stamps(log: Log, rows: np.ndarray) -> list[str]:
     return log.time[rows].astype("datetime64[m]").astype(str).tolist()
 
 
-def candidate_charts(log: Log, name: str, found: Assessment) -> list[Chart]:
+def candidate_charts(log: Log, name: str, found: Assessment, reference: Reference) -> list[Chart]:
     times = stamps(log, found.traced)
     charts = [
         Chart(
@@ -24,7 +25,7 @@ def candidate_charts(log: Log, name: str, found: Assessment) -> list[Chart]:
             "Time",
             signal,
             [
-                Series("logged", times, rounded(log.column(signal)[found.traced])),
+                Series(reference.label, times, rounded(reference.trajectory(signal, found.traced))),
                 Series(name, times, rounded(middle), rounded(low), rounded(high)),
             ],
             "The band holds the middle 95% of the models.",

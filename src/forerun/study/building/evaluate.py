@@ -8,8 +8,9 @@ from forerun.core.errors import InputError, suggest
 from forerun.core.findings import Finding
 from forerun.dynamics.arx import choose_order, fit_arx
 from forerun.estimators.building.arx import approximate_model
+from forerun.study.building.reference import Logged, Reference
 from forerun.study.building.study import BuildingStudy
-from forerun.study.building.summary import summarise
+from forerun.study.building.summary import build_result
 from forerun.study.result import Result
 
 METHODS = ("replay", "arx")
@@ -61,14 +62,14 @@ def _arx(
     lags = choose_order(study.log) if order == "auto" else ORDER if order is None else int(order)
     models = fit_arx(study.log, lags, refits, seed)
     found = approximate_model(study.log, models, study.policies, study.costs, discount)
-    result = summarise(study, "arx", found, discount)
     message = (
         f"This is the published method, with an ARX model of order {lags}. Its intervals cover "
         "only the noise in that model's parameters and often miss the truth, and it does not test "
         "whether the log can answer. Base decisions on the default method, replay."
     )
-    result.findings.append(Finding("published-method", message, "warning"))
-    return result
+    warning = Finding("published-method", message, "warning")
+    reference = Logged(study.log, study.costs, discount)
+    return build_result(study, reference, found, study.log, method="arx", findings=[warning])
 
 
 def _replay(
@@ -82,15 +83,24 @@ def _replay(
 
     building = fit_building(study.log, seed, members or MEMBERS)
     evidence = Support.of(building)
+    reference: Reference
+    findings: list[Finding] = []
     if weather is None:
-        found = replay(study.log, building, study.policies, study.costs, support=evidence)
-        result = summarise(study, "replay", found)
+        log, reference = study.log, Logged(study.log, study.costs)
+        found = replay(log, building, study.policies, study.costs, evidence)
     else:
-        result = under_weather(study, building, evidence, Path(weather), seed)
-    result.findings += model_report.model_findings(building, evidence)
-    result.tables += model_report.model_tables(building, evidence)
-    result.charts += model_report.model_charts(evidence)
-    return result
+        log, reference, found, findings = under_weather(
+            study, building, evidence, Path(weather), seed
+        )
+    return build_result(
+        study,
+        reference,
+        found,
+        log,
+        findings=[*findings, *model_report.model_findings(building, evidence)],
+        tables=model_report.model_tables(building, evidence),
+        charts=model_report.model_charts(evidence),
+    )
 
 
 def support(study: BuildingStudy) -> tuple[list[Finding], list[Chart], list[Table]]:

@@ -39,6 +39,7 @@ def imitate(
         job="imitate",
         title=study.title,
         baseline={},
+        definitions=study.definitions,
         policies={},
         findings=list(study.findings),
         charts=[chart],

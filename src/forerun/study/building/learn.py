@@ -20,45 +20,47 @@ NAME = "learned"
 def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | None]":
     """The result, and the controller if it was certified."""
     minimise, options, log = _check(study), study.learn, study.log
-    from forerun.estimators.building.baseline import baseline
     from forerun.learning.building.certify import Target
     from forerun.learning.building.learner import learn_building
     from forerun.policies.stored.controller import Controller
     from forerun.study.building.certificate import certificate, learning_charts
-    from forerun.study.building.summary import summarise
+    from forerun.study.building.reference import Logged
+    from forerun.study.building.summary import build_result
 
-    today = baseline(log, study.costs)
+    today = Logged(log, study.costs)
     attempt = learn_building(
         log,
         study.costs,
         minimise,
-        Target(np.ones(len(log.dates), bool), today, study.limits_for(today)),
+        Target(np.ones(len(log.dates), bool), today.baseline, study.limits_for(today.baseline)),
         seed=seed,
         rate_limit=options.rate_limit,
         rule=study.rules[options.tune] if options.tune else None,
     )
     found = attempt.whole.found[attempt.rung]
     found = replace(found, findings=tuple(_renamed(each) for each in found.findings))
-    result = summarise(replace(study, policies={}), "replay", {NAME: found})
-    result.job = "learn"
-    result.findings += options.notes
-    result.charts = [*learning_charts(log, attempt), *result.charts]
-    result.tables.append(certificate(log, attempt))
-    if attempt.status != "certified":
-        message = _obstacle(study, attempt)
-        result.learned = Learned(certified=False, message=message)
+    if attempt.status == "certified":
+        rule = dict(zip(log.signals.actions, attempt.rule, strict=True)) if attempt.rule else None
+        controller = Controller.of(attempt.policy, log, options.rate_limit, options.fallback, rule)
+        learned = Learned(certified=True, message=_evidence(attempt), rule=rule)
+        fallback = ", ".join(f"{name} = {value:g}" for name, value in controller.fallback.items())
+        note = f"Where an input is missing or NaN, the controller falls back to {fallback}."
+        outcome = Finding("fallback", note, policy=NAME)
+    else:
+        controller, learned = None, Learned(certified=False, message=_obstacle(study, attempt))
         note = "These figures are of the best attempt, which is not handed over."
-        result.findings.append(Finding("not-certified", note, "refusal", NAME))
-        if result.policies[NAME].verdict == "pass":
-            result.policies[NAME].verdict = "undecided"
-        return result, None
-
-    rule = dict(zip(log.signals.actions, attempt.rule, strict=True)) if attempt.rule else None
-    controller = Controller.of(attempt.policy, log, options.rate_limit, options.fallback, rule)
-    result.learned = Learned(certified=True, message=_evidence(attempt), rule=rule)
-    fallback = ", ".join(f"{name} = {value:g}" for name, value in controller.fallback.items())
-    note = f"Where an input is missing or NaN, the controller falls back to {fallback}."
-    result.findings.append(Finding("fallback", note, policy=NAME))
+        outcome = Finding("not-certified", note, "refusal", NAME)
+    result = build_result(
+        replace(study, policies={}, rules={}),  # the study's own may have the same name
+        today,
+        {NAME: found},
+        log,
+        job="learn",
+        findings=[*options.notes, outcome],
+        tables=[certificate(log, attempt)],
+        charts=learning_charts(log, attempt),
+        learned=learned,
+    )
     return result, controller
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from forerun.core.charts import Chart, Series, Table
 from forerun.core.findings import Finding
 from forerun.dynamics.fit.building import Building
+from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.replay import middle_week
 from forerun.estimators.building.support import Evidence, Support
 from forerun.study.building.charts import rounded, stamps
@@ -15,8 +16,6 @@ KINDS = {
     "power": "a power",
     "setpoint": "a thermostat's setpoint",
 }
-SHORT_DAYS = 14
-POOR = 0.8  # of the temperature's own spread left unexplained
 
 
 def model_findings(building: Building, support: Support) -> list[Finding]:
@@ -33,12 +32,12 @@ def model_findings(building: Building, support: Support) -> list[Finding]:
             "makes it cold throughout. If it is in °C, give its `logged_unit` under [points]."
         )
         found.append(Finding("outdoor-unit", message, "warning"))
-    if (days := log.usable.sum() / log.steps_per_day) < SHORT_DAYS:
+    if (days := log.usable.sum() / log.steps_per_day) < CALIBRATION.short_log_days:
         message = f"The log has only {days:.0f} days. A month or more gives narrower intervals."
         found.append(Finding("short-log", message, "warning"))
-    if support.unexplained > POOR:
+    if (misfit := support.inflation.misfit) > CALIBRATION.poor_fit:
         message = (
-            f"On unseen days the model's error is {support.unexplained:.0%} of the states' own "
+            f"On unseen days the model's error is {misfit:.0%} of the states' own "
             "spread, so intervals are widened. Logging the sun or occupancy may help."
         )
         found.append(Finding("poor-fit", message, "warning"))

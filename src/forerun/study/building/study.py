@@ -40,6 +40,10 @@ class BuildingStudy:
     learn: Learning = field(default_factory=Learning)
     other_weather: "Callable[[Path], OtherWeather] | None" = None  # from an EPW file or a log
 
+    @property
+    def definitions(self) -> dict[str, str]:
+        return {name: cost.expression.text for name, cost in self.costs.items()}
+
     def limits_for(self, baseline: Mapping[str, float]) -> dict[str, float]:
         return {
             name: float(limit.evaluate({Read("baseline"): baseline[name]}))

@@ -1,66 +1,102 @@
-"""From an estimator's assessments of a building to the result: changes, ranks and verdicts."""
+"""The one place where a building's assessments become a result: changes, verdicts and ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
-from forerun.core.costs import Cost, whole_days
+from forerun.core.charts import Chart, Table
+from forerun.core.costs import whole_days
 from forerun.core.estimates import verdict
-from forerun.core.policy import Policy
+from forerun.core.findings import Finding
 from forerun.estimators.building.assessment import Assessment
-from forerun.estimators.building.baseline import baseline, logged_days
+from forerun.estimators.building.baseline import logged_days
 from forerun.logs.log import Log
 from forerun.study.building.charts import candidate_charts
+from forerun.study.building.reference import Reference
 from forerun.study.building.study import BuildingStudy
 from forerun.study.ranking import rank
-from forerun.study.result import BadDay, CostResult, Period, PolicyResult, Result
+from forerun.study.result import BadDay, CostResult, Learned, Period, PolicyResult, Result
 
 WORST_DAYS = 3
 CHARTED = 12
 
 
-def summarise(
-    study: BuildingStudy, method: str, found: Mapping[str, Assessment], discount: float = 1.0
+def build_result(
+    study: BuildingStudy,
+    reference: Reference,
+    candidates: Mapping[str, Assessment],
+    log: Log,
+    *,
+    job: Literal["evaluate", "backtest", "learn"] = "evaluate",
+    method: str = "replay",
+    findings: Sequence[Finding] = (),
+    tables: Sequence[Table] = (),
+    charts: Sequence[Chart] = (),
+    learned: Learned | None = None,
 ) -> Result:
-    """The result of assessing `found`'s candidates over the study's log."""
-    log, logged = study.log, baseline(study.log, study.costs, discount)
-    daily, share = logged_days(log, study.costs, discount)
-    limits = study.limits_for(logged)
-    policies = {
-        name: PolicyResult(
-            costs={
-                key: _cost(log, key, cost, each, daily[key], share)
-                for key, cost in study.costs.items()
-            },
-            verdict=verdict(each.costs, limits),
+    """Compare `candidates` with `reference` over the period of `log`, with what the job adds."""
+    limits = study.limits_for(reference.baseline)
+    _, share = logged_days(log, {})
+
+    def cost_result(cost: str, found: Assessment) -> CostResult:
+        figure = found.costs[cost]
+        return CostResult(
+            estimate=figure.estimate,
+            low=figure.low,
+            high=figure.high,
+            change=reference.change(cost, found),
+            worst_days=_worst_days(cost, found, reference, log.dates, share),
+            bias_corrected=found.bias_corrected.get(cost),
+            measured=reference.measured.get(cost),
+        )
+
+    def policy_result(name: str, found: Assessment) -> PolicyResult:
+        judged = {
+            cost: reference.against_moving_limit(cost, found) if limit.reads else found.costs[cost]
+            for cost, limit in study.limits.items()
+        }
+        outcome, policy = verdict(judged, limits), study.policies.get(name)
+        if outcome == "pass" and learned and not learned.certified:
+            outcome = "undecided"
+        rules = zip(log.signals.actions, study.rules.get(name, ()), strict=False)
+        return PolicyResult(
+            costs={cost: cost_result(cost, found) for cost in study.costs},
+            verdict=outcome,
             outside_range=(
                 None
-                if each.outside is None
-                else float(np.average(each.outside, weights=share[each.days]))
+                if found.outside is None
+                else float(np.average(found.outside, weights=share[found.days]))
             ),
-            experiments=list(each.experiments),
-            compiled=_compiled(study.policies.get(name)),
+            experiments=list(found.experiments),
+            compiled=None if policy is None else not getattr(policy, "on_host", False),
+            rule=[f"{action} = {rule.text}" for action, rule in rules],
         )
-        for name, each in found.items()
-    }
-    ranked_by = study.minimise or next((n for n in study.costs if n not in limits), None)
-    result = Result(
+
+    policies = {name: policy_result(name, found) for name, found in candidates.items()}
+    unlimited = [cost for cost in study.costs if cost not in limits]
+    ranked_by = study.minimise or next(iter(unlimited or study.costs))
+    trajectories = [
+        chart
+        for name in rank(policies, ranked_by)[:CHARTED]
+        for chart in candidate_charts(log, name, candidates[name], reference)
+    ]
+    noticed = [finding for found in candidates.values() for finding in found.findings]
+    return Result(
         method=method,
+        job=job,
         title=study.title,
-        baseline=logged,
+        baseline=reference.baseline,
         limits=limits,
-        ranked_by=ranked_by or next(iter(study.costs)),
+        ranked_by=ranked_by,
+        definitions=study.definitions,
         policies=policies,
-        findings=[*study.findings, *(f for each in found.values() for f in each.findings)],
+        findings=[*study.findings, *noticed, *findings],
+        learned=learned,
         period=period(log),
+        charts=sorted([*trajectories, *charts], key=lambda chart: chart.section != "learning"),
+        tables=list(tables),
     )
-    for name in rank(policies, str(result.ranked_by))[:CHARTED]:
-        result.charts += candidate_charts(log, name, found[name])
-    return result
-
-
-def _compiled(policy: Policy | None) -> bool | None:
-    return None if policy is None else not getattr(policy, "on_host", False)
 
 
 def period(log: Log) -> Period:
@@ -68,21 +104,14 @@ def period(log: Log) -> Period:
     return Period(start=str(log.time[0]), end=str(log.time[-1]), step_seconds=log.step, days=days)
 
 
-def _cost(
-    log: Log, name: str, cost: Cost, found: Assessment, logged: np.ndarray, share: np.ndarray
-) -> CostResult:
-    figure = found.costs[name]
-    result = CostResult(**vars(figure), bias_corrected=found.bias_corrected.get(name))
-    if figure.estimate is None:
-        return result
-    # The change is paired: both sides are costed over the very same days.
-    days = found.days if len(found.days) else np.flatnonzero(share)
-    before = float(cost.figure(logged[days], share[days]))
-    result.change = figure.plus(-before)
-    if name in found.daily:
-        whole, logged = whole_days(share[days]), cost.by_day(logged, share)[days]
-        result.worst_days = [
-            BadDay(date=str(log.dates[days[i]]), estimate=found.daily[name][i], baseline=logged[i])
-            for i in whole[np.argsort(-found.daily[name][whole])[:WORST_DAYS]]
-        ]
-    return result
+def _worst_days(
+    cost: str, found: Assessment, reference: Reference, dates: np.ndarray, share: np.ndarray
+) -> list[BadDay]:
+    if cost not in found.daily:
+        return []
+    daily, today = found.daily[cost], reference.daily(cost, found.days)
+    whole = whole_days(share[found.days])
+    return [
+        BadDay(date=str(dates[found.days[i]]), estimate=daily[i], baseline=today[i])
+        for i in whole[np.argsort(-daily[whole])[:WORST_DAYS]]
+    ]

@@ -1,0 +1,96 @@
+"""The reasons for which a log cannot show an action's effect, each as a check of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from forerun.dynamics.drives import Drive
+from forerun.dynamics.fit.building import Building
+from forerun.dynamics.fit.validation import effects, excitation
+from forerun.dynamics.rollout.episodes import unsettled
+from forerun.estimators.building.calibration import CALIBRATION
+
+
+@dataclass(frozen=True)
+class LoggedAction:
+    """One action, as the checks see it."""
+
+    building: Building
+    name: str
+
+    @property
+    def drives(self) -> list[Drive]:
+        return [drive for drive in self.building.drives if drive.action == self.name]
+
+    @property
+    def is_setpoint(self) -> bool:
+        return self.drives[0].kind == "setpoint"
+
+    @property
+    def span(self) -> float:
+        return float(np.ptp(self.building.log.signals.actions[self.name]))
+
+    @property
+    def movement(self) -> float:
+        return float(self.building.log.column(self.name).std())
+
+    @cached_property
+    def own_share(self) -> float:
+        """The share of its movement that nothing else in the log could stand in for."""
+        building, log = self.building, self.building.log
+        # With no column for people, a comfort schedule may well mark their coming and going.
+        levels = [len(np.unique(log.column(name))) for name in building.weather.others]
+        people = any(count < CALIBRATION.occupancy_levels for count in levels)
+        own = excitation(building, self.name, () if people else log.signals.schedules)
+        return float(own.std() / max(self.movement, CALIBRATION.movement_floor * self.span))
+
+
+def fragmented(action: LoggedAction) -> str | None:
+    share = unsettled(action.building.log)
+    if share <= CALIBRATION.most_fragmented:
+        return None
+    return (
+        f"{share:.0%} of the log lies in pieces shorter than a day, too short for a "
+        "new controller to settle in. If single readings are missing, bridge them with a "
+        "longer `step` under [log], or a `hold` under [points]; otherwise export a fuller log."
+    )
+
+
+def idle(action: LoggedAction) -> str | None:
+    active_steps = max(int((drive.heat != 0).sum()) for drive in action.drives)
+    if active_steps >= CALIBRATION.least_active_days * action.building.log.steps_per_day:
+        return None
+    return f"{action.name} hardly ever called for heating or cooling in the log."
+
+
+def constant(action: LoggedAction) -> str | None:
+    if action.movement >= CALIBRATION.least_movement * action.span:
+        return None
+    return f"{action.name} hardly moves in the log, so its effect was never seen."
+
+
+def collinear(action: LoggedAction) -> str | None:
+    if action.is_setpoint or action.own_share >= CALIBRATION.blind_excitation:
+        return None
+    return (
+        f"In the log, {action.name} is almost exactly a fixed mix of the temperatures, the "
+        "weather and occupancy, so its effect cannot be told from theirs."
+    )
+
+
+def ineffective(action: LoggedAction) -> str | None:
+    effect = np.quantile(effects(action.building, action.name), CALIBRATION.effect_quantile)
+    if effect < CALIBRATION.least_effect:
+        return f"The log shows no clear effect of {action.name} on any state."
+    return None
+
+
+Check = Callable[[LoggedAction], str | None]
+CHECKS: tuple[Check, ...] = (fragmented, idle, constant, collinear, ineffective)
+
+
+def first_refusal(action: LoggedAction) -> tuple[Check, str] | None:
+    """The first check that the action fails, with its reason."""
+    return next(((check, reason) for check in CHECKS if (reason := check(action))), None)
