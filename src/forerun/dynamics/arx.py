@@ -43,10 +43,11 @@ class Arx(eqx.Module):
     def step(
         self, hidden: list[Array], rows: Array, states: Array, actions: Array
     ) -> tuple[list[Array], Array, Array]:
-        moved = [states, *hidden, actions]
-        weights = self.weights[: sum(map(len, moved))]
         # The model's error on the logged row is a deviation too: ARX does not replay residuals.
         regressors, logged = self.regressors[rows], self.outputs[rows]
+        was = regressors[:, self.order * self.zones :][:, : len(actions)].T
+        moved = [states, *hidden, actions - was[:, None, :, None]]
+        weights = self.weights[: sum(map(len, moved))]
         if weights.shape[0] * weights.shape[1] <= UNROLLED:
             terms = [each for group in moved for each in group]
             columns = [

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from forerun.core.expressions import Expression
 from forerun.core.signals import Read, Signals
 
 DAY = 86_400
@@ -76,6 +77,11 @@ class Log:
         """A shifted column. Past either end of a segment it holds the value at that end."""
         rows = np.clip(np.arange(len(self)) + read.offset, self.first, self.last)
         return self.column(read.signal)[rows]
+
+    def evaluate(self, expression: Expression) -> np.ndarray:
+        """An expression on each row."""
+        seen = {read: self.read(read) for read in expression.reads}
+        return np.broadcast_to(expression.evaluate(seen), len(self))
 
     def matrix(self, names: tuple[str, ...]) -> np.ndarray:
         """Columns side by side, with shape (rows, names)."""

@@ -8,12 +8,13 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import Signals
-from forerun.logs.formats.epw import FIELDS, field_for, read_epw, weather_columns
+from forerun.logs.formats.epw import FIELDS, read_epw, weather_columns
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points import units
 from forerun.logs.points.catalogue import Catalogue
 from forerun.logs.points.formulas import ingredients
+from forerun.logs.points.vocabulary import field_for
 from forerun.logs.read import Reading, Recipe, read_log
 
 

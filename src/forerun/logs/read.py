@@ -10,7 +10,7 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import CLOCK, Signals
-from forerun.logs.formats.epw import field_for, read_epw, weather_columns
+from forerun.logs.formats.epw import read_epw, weather_columns
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
 from forerun.logs.points import units
@@ -22,6 +22,7 @@ from forerun.logs.points.gather import gather
 from forerun.logs.points.health import note_health
 from forerun.logs.points.signal_units import signal_units
 from forerun.logs.points.trend import Trend
+from forerun.logs.points.vocabulary import field_for
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.grid import choose_step, complete_rows, origin, shared_grid, snapped
 from forerun.logs.time.resample import Role

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forerun.dynamics.fit.gains import add_gains
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
 from forerun.dynamics.fit.noise import Noise, weights
-from forerun.dynamics.zones.gains import Weather, add_gains
+from forerun.dynamics.system.system import Weather
 from forerun.dynamics.zones.lags import bank, decays, following, in_series
 from forerun.logs.log import Log
 

@@ -1,11 +1,14 @@
 """Emitters whose heat a meter measures: by water temperature, or by valves or power commands."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
-from forerun.dynamics.drives import PIECES, Drive, Law, ramps, start_up, straight
+from forerun.dynamics.equipment.emitter import Emitter
+from forerun.dynamics.equipment.valve import PIECES, Valve, ramps
+from forerun.dynamics.equipment.water import Water
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
+from forerun.dynamics.system.system import Part, command_range
 from forerun.dynamics.zones.lags import LAGS, bank, previous, within
 from forerun.logs.log import Log
 
@@ -25,13 +28,13 @@ def _resting(values: np.ndarray) -> float:
 
 
 def fit_water(
-    log: Log, action: str, zones: tuple[str, ...], meter: str, sign: int, resamples: np.ndarray
-) -> tuple[float, list[Drive]]:
+    log: Log, part: Part, meter: str, sign: int, resamples: np.ndarray
+) -> tuple[float, list[Emitter]]:
     """heat = Σ αₖ (u - lagₖ(zone)) - Σ βₖ lagₖ(heat) + ..., while the water gives any.
 
-    Returns the part of the meter's spread that the law misses, and the drive.
+    Returns the part of the meter's spread that the law misses, and the emitter.
     """
-    supply, share = log.column(action), polarity(log.column(meter))
+    supply, share = log.evaluate(part.command), polarity(log.column(meter))
     reading = share * log.column(meter)
     rest = _resting(reading)
     floor = -np.inf if rest == -np.inf and reading.min() < 0 else 0.0  # it heats and cools
@@ -42,9 +45,9 @@ def fit_water(
     earlier = previous(log, heat)
     terms = Terms()
     terms.add("heat", -heat, positive=True)
-    terms.add("lift", sign * (supply[:, None] - bank(log, log.mean(zones))), positive=True)
+    terms.add("lift", sign * (supply[:, None] - bank(log, log.mean(part.zones))), positive=True)
     terms.add("past", -previous(log, bank(log, heat)), positive=True)
-    terms.add("start", heat * (1 - start_up(1.0, awake, earlier)) * (floor == 0), positive=True)
+    terms.add("start", -heat * np.clip(1 - earlier / awake, 0, 1) * (floor == 0), positive=True)
     terms.add("constant", np.ones(len(log)))
     for name in log.signals.disturbances:
         terms.add(("given", name), bank(log, log.column(name))[:, :5:2])
@@ -58,35 +61,34 @@ def fit_water(
         theta = solve(grams.sum(0), terms.positive, unit)
         error = matrix @ theta * running
         memory = float(np.clip(error @ previous(log, error) / (error @ error + 1e-300), 0, 0.95))
-    laws = []
-    for each in (
-        solve(np.tensordot(counts, grams, 1), terms.positive, unit) for counts in resamples
-    ):
-        lift, past, start = (each[terms.places[name]] for name in ("lift", "past", "start"))
-        rise = straight(sign * lift.sum(), log.signals.actions[action])
-        laws.append(
-            Law(rise, sign * lift, past, floor=floor, cap=cap, start_up=start[0], awake=awake)
-        )
-    slow = start_up(theta[terms.places["start"]], awake, earlier)
+
+    def law(theta: np.ndarray) -> Water:
+        lift, past, start = (theta[terms.places[name]] for name in ("lift", "past", "start"))
+        return Water(sign * lift.sum(), sign * lift, past, floor, cap, start[0], awake)
+
+    laws = [law(solve(np.tensordot(each, grams, 1), terms.positive, unit)) for each in resamples]
+    slow = law(theta).slowing(earlier)
     wanted = matrix @ theta + heat * slow
-    miss = (np.clip(wanted, floor, cap) / slow - heat).std() / heat.std()
+    miss = np.std(law(theta).heat(wanted, 0.0, earlier) - heat) / heat.std()
     beyond = np.where(heat < cap - awake / 2, np.minimum(wanted, heat), np.maximum(wanted, heat))
     wanted = np.where(running | (log.age == 0) & (heat > awake), heat * slow, beyond)
-    return miss, [Drive("water", action, zones, sign, heat, -wanted, tuple(laws), meter, share)]
+    return miss, [Emitter(part, part.zones, sign, heat, wanted, tuple(laws), meter, share)]
 
 
 def fit_valves(
     log: Log,
-    zones: Mapping[str, tuple[str, ...]],
+    parts: Sequence[Part],
     meter: str,
     sign: int,
     resamples: np.ndarray,
     rng: np.random.Generator,
-) -> tuple[float, list[Drive]]:
-    """meter = base + Σ φ(u) (1 - s) over the actions in `zones`, by Gauss-Newton steps."""
+) -> tuple[float, list[Emitter]]:
+    """meter = base + Σ φ(u) (1 - s) over the parts, by Gauss-Newton steps."""
     share, lags = polarity(log.column(meter)), within(log.step, 10)
     reading = share * log.column(meter)
-    openings = {name: ramps(log.column(name), log.signals.actions[name]).T for name in zones}
+    zones = {part.name: part.zones for part in parts}
+    ends = {part.name: command_range(log, part.command) for part in parts}
+    openings = {part.name: ramps(log.evaluate(part.command), *ends[part.name]).T for part in parts}
     slope = abs(np.polyfit(sum(each.sum(1) for each in openings.values()), reading, 1)[0]) + 1e-12
     curves = {name: slope * each.sum(1) for name, each in openings.items()}
     pushbacks = dict.fromkeys(zones, np.zeros(len(log)))
@@ -114,20 +116,22 @@ def fit_valves(
         _solve_valves(terms, np.tensordot(counts, grams, 1), firmness, BEND * slope * rng.normal())
         for counts in resamples
     ]
-    heats = {name: np.maximum(curves[name] * (1 - pushbacks[name]), 0) for name in zones}
+
+    def law(theta: np.ndarray, name: str) -> Valve:
+        on_zone, on_heat = np.zeros((2, LAGS))
+        on_zone[0], *on_heat[:lags] = theta[terms.places["push", name]]
+        return Valve(theta[terms.places["rise", name]], *ends[name], sign * on_zone, on_heat)
+
+    heats = {name: law(theta, name).heat(curves[name], pushbacks[name], 0.0) for name in zones}
     total = sum(heats.values())
     measured = np.maximum(reading - theta[-1], 0)
-    drives = []
-    for name in zones:
-        laws = []
-        for each in refits:
-            on_zone, on_heat = np.zeros((2, LAGS))
-            on_zone[0], *on_heat[:lags] = each[terms.places["push", name]]
-            laws.append(Law(each[terms.places["rise", name]], sign * on_zone, on_heat, True))
-        heat = measured * (heats[name] + 1e-9) / (total + 1e-9 * len(zones))
-        explained = (heat, pushbacks[name], tuple(laws), meter, share)
-        drives.append(Drive("valve", name, zones[name], sign, *explained))
-    return float((total + theta[-1] - reading).std() / reading.std()), drives
+    emitters = []
+    for part in parts:
+        heat = measured * (heats[part.name] + 1e-9) / (total + 1e-9 * len(parts))
+        laws = tuple(law(each, part.name) for each in refits)
+        explained = (heat, pushbacks[part.name], laws, meter, share)
+        emitters.append(Emitter(part, part.zones, sign, *explained))
+    return float((total + theta[-1] - reading).std() / reading.std()), emitters
 
 
 def _solve_valves(terms: Terms, gram: np.ndarray, firmness: float, bend: float) -> np.ndarray:

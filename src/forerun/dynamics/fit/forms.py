@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forerun.dynamics.drives import Drive
+from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit import members, thermostats
 from forerun.dynamics.fit.balance import ZoneFit, at_once, fit_zone, heat_columns, zone_terms
 from forerun.dynamics.fit.least_squares import Terms
 from forerun.dynamics.fit.noise import Noise
 from forerun.dynamics.fit.thermostats import Loop
-from forerun.dynamics.zones.gains import Weather, is_temperature
+from forerun.dynamics.system.system import System, Weather
 from forerun.dynamics.zones.lags import in_series
 from forerun.logs.log import Log
 
@@ -34,6 +34,7 @@ class Group:
     loops: list[Loop]
     temperature: np.ndarray  # their mean on each row
     weather: Weather
+    physical: bool  # whether they are temperatures
 
     def terms(self, log: Log, rows: np.ndarray | slice = slice(None)) -> Terms:
         """Every term but the plant's heat, on a log made of these rows of the fitted one."""
@@ -48,14 +49,19 @@ class GroupFit:
     places: dict[object, slice]
     thetas: np.ndarray  # (terms, members)
     heats: dict[object, np.ndarray]  # the series behind each group of heat terms, signed
-    responses: dict[Drive, np.ndarray]  # (lags, members) from each drive's heat
+    responses: dict[Emitter, np.ndarray]  # (lags, members) from each emitter's heat
     errors: np.ndarray  # of the balance on each row, by fits that left that row's days out
     lift: np.ndarray  # degrees on each row from unmetered loops, for which the balance has no term
 
 
-def groups(
-    log: Log, weather: Weather, loops: list[Loop], neighbours: dict[str, tuple[str, ...]]
-) -> Iterator[Group]:
+Fits = dict[Group, GroupFit]  # one form's
+
+
+def emitters_of(fits: Fits) -> list[Emitter]:
+    return list(dict.fromkeys(each for fit in fits.values() for each in fit.responses))
+
+
+def groups(log: Log, system: System, loops: list[Loop]) -> Iterator[Group]:
     joined = {zone: {zone} for zone in log.signals.states}
     for meter in {loop.meter for loop in loops} - {None}:
         together = set().union(*(joined[loop.zone] for loop in loops if loop.meter == meter))
@@ -64,8 +70,10 @@ def groups(
     for zones in dict.fromkeys(ordered):
         own = [loop for loop in loops if loop.zone in zones]
         temperature = np.mean([thermostats.denoised(log, zone, own) for zone in zones], axis=0)
-        felt = weather if is_temperature(log, zones[0]) else weather.without_outdoor()
-        yield Group(zones, neighbours[zones[0]] if len(zones) == 1 else (), own, temperature, felt)
+        physical = zones[0] in system.zones
+        weather = system.weather if physical else system.weather.without_outdoor()
+        beside = system.neighbours[zones[0]] if len(zones) == 1 else ()
+        yield Group(zones, beside, own, temperature, weather, physical)
 
 
 def with_heat(log: Log, terms: Terms, heats: dict[object, np.ndarray], positive: bool) -> Terms:
@@ -78,20 +86,20 @@ def with_heat(log: Log, terms: Terms, heats: dict[object, np.ndarray], positive:
 def fit_group(
     log: Log,
     group: Group,
-    emitters: Sequence[Sequence[Drive]],
+    emitters: Sequence[Sequence[Emitter]],
     resamples: np.ndarray,
     quantiles: np.ndarray,
 ) -> list[GroupFit]:
     """Each form's members. `emitters` holds each action's explanations; the forms take turns."""
     shared, holding = _thermostat_heat(group)
-    base, physical = group.terms(log), is_temperature(log, group.zones[0])
+    base, physical = group.terms(log), group.physical
     near = [each for each in emitters if not physical or set(each[0].zones) & set(group.zones)]
     floating = ~np.any([loop.active for loop in group.loops if not loop.meter], axis=0)
     fits, heats = [], list[dict[object, np.ndarray]]()
     forms = [FORMS[index % len(FORMS)] for index in range(quantiles.shape[1])]
     for index, form in enumerate(forms):
-        drives = [each[index % len(each)] for each in near]
-        heats.append(shared | {drive: drive.sign * drive.heat for drive in drives})
+        chosen = [each[index % len(each)] for each in near]
+        heats.append(shared | {emitter: emitter.sign * emitter.heat for emitter in chosen})
         noise = Noise.guess(log, form.order)
         if not floating.all() and floating.sum() > 5 * len(base.positive):
             # An unmetered loop's heat is unknown, so only the steps without it can be fitted.
@@ -102,8 +110,8 @@ def fit_group(
     found = []
     for fit, (thetas, errors), heat, form in zip(fits, drawn, heats, forms, strict=True):
         responses = _responses(log, group, fit, thetas, form)
-        unmetered = [d for d in responses if d.kind == "setpoint" and not d.meter]
-        lift = sum((drive.sign * drive.heat for drive in unmetered), np.zeros(len(log)))
+        unmetered = [d for d in responses if d.part.thermostatic and not d.meter]
+        lift = sum((emitter.sign * emitter.heat for emitter in unmetered), np.zeros(len(log)))
         found.append(GroupFit(fit.terms.places, thetas, heat, responses, errors + lift, lift))
     return found
 
@@ -122,9 +130,9 @@ def _thermostat_heat(group: Group) -> tuple[dict[object, np.ndarray], dict[objec
 
 def _responses(
     log: Log, group: Group, fit: ZoneFit, thetas: np.ndarray, form: Form
-) -> dict[Drive, np.ndarray]:
+) -> dict[Emitter, np.ndarray]:
     places, mixes = fit.terms.places, in_series(log.step)
-    found = {d: d.sign * mixes @ thetas[p] for d, p in places.items() if isinstance(d, Drive)}
+    found = {d: d.sign * mixes @ thetas[p] for d, p in places.items() if isinstance(d, Emitter)}
     direct = np.eye(mixes.shape[1], 1)
     for loop in group.loops:
         if loop.heat is not None:
@@ -136,6 +144,6 @@ def _responses(
         # A loop can only hold its zone if some of its heat acts within the step.
         lacking = np.maximum(0.1 * weights.sum(0) - at_once(log.step) @ weights, 0) + 1e-12
         weights = weights + direct * lacking
-        drive = thermostats.drive(log, loop, heat, at_once(log.step) @ weights, form.headroom)
-        found[drive] = loop.sign * mixes @ weights
+        emitter = thermostats.emitter(log, loop, heat, at_once(log.step) @ weights, form.headroom)
+        found[emitter] = loop.sign * mixes @ weights
     return found

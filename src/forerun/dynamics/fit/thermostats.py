@@ -1,29 +1,22 @@
 """Setpoints. A local loop gives whatever heat holds its zone there, from none to its most."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forerun.dynamics.drives import Drive, Law, straight
+from forerun.dynamics.equipment.emitter import Emitter
+from forerun.dynamics.equipment.thermostat import Thermostat
 from forerun.dynamics.fit.emitters import polarity
-from forerun.dynamics.system.wiring import meters_for
+from forerun.dynamics.system.system import Part, System
 from forerun.dynamics.zones.lags import following, previous
 from forerun.logs.log import Log
-
-_SETPOINT = re.compile(r"set_?p|st?pt|sp$|(^|_)sp_|thermostat", re.IGNORECASE)
-_SUPPLY = re.compile(
-    r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)", re.IGNORECASE
-)
-_COOLING, _HEATING = re.compile("cool|clg", re.IGNORECASE), re.compile("heat|htg", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
 class Loop:
     """One zone's thermostat, as the log shows it."""
 
-    action: str
+    part: Part
     zone: str
     sign: int
     gap: np.ndarray  # how far the zone ends each step on the easy side of where the loop holds it
@@ -41,40 +34,12 @@ class Loop:
         return np.abs(self.gap) < self.tolerance
 
 
-def _lead(log: Log, action: str, zone: str) -> np.ndarray:
-    return following(log, log.column(zone)) - log.column(action)
-
-
-def is_setpoint(log: Log, action: str, zones: tuple[str, ...]) -> bool:
-    """By its name and scale, or because a zone keeps landing on it."""
-    if kind := log.signals.kinds.get(action):
-        return kind == "setpoint"
-    leads = np.array([_lead(log, action, zone) for zone in zones])
-    apart = np.abs(leads)
-    if _SETPOINT.search(action) and not _SUPPLY.search(action):
-        return bool(np.median(apart, axis=1).min() < 15)
-    on, beside = (apart < 0.2).mean(1), ((apart > 0.4) & (apart < 0.8)).mean(1)
-    crosses = np.minimum((leads > 0.5).mean(1), (leads < -0.5).mean(1))
-    lands = (on > 1.5 * beside) & (on > np.where(crosses < 0.002, 0.01, 0.1))
-    return bool(lands.any() and np.quantile(apart, 0.9) < 15)
-
-
-def _sign(log: Log, action: str, zones: tuple[str, ...]) -> int:
-    """Zones float above a heating setpoint. Names mislead, so they only settle a close case."""
-    lead = np.mean([_lead(log, action, zone) for zone in zones], axis=0)
-    low, middle, high = np.quantile(lead, [0.03, 0.5, 0.97])
-    if abs(middle) > 1.5 or abs(high + low) > 1.5:
-        return 1 if (middle if abs(middle) > 1.5 else high + low) > 0 else -1
-    if bool(_COOLING.search(action)) != bool(_HEATING.search(action)):
-        return -1 if _COOLING.search(action) else 1
-    return 1 if high + low > 0 else -1
-
-
-def _loop(log: Log, action: str, zone: str, sign: int) -> Loop:
-    gap = sign * _lead(log, action, zone)
+def _loop(log: Log, part: Part, zone: str) -> Loop:
+    sign = 1 if part.control == "heating_setpoint" else -1
+    gap = sign * (following(log, log.column(zone)) - log.evaluate(part.command))
     near = np.sort(gap[np.abs(gap) < 1.5])
     if len(near) < 20:
-        return Loop(action, zone, sign, gap, 0.1)
+        return Loop(part, zone, sign, gap, 0.1)
     # The densest third of the gaps shows where the loop holds the zone, and how tightly.
     count = len(near) // 3
     first = (near[count:] - near[:-count]).argmin()
@@ -82,18 +47,17 @@ def _loop(log: Log, action: str, zone: str, sign: int) -> Loop:
     steady = (np.abs(gap) < 0.5) & (np.abs(previous(log, gap)) < 0.5)
     jitter = np.abs(gap - previous(log, gap))[steady]
     return Loop(
-        action, zone, sign, gap, 0.03 + 1.5 * float(np.quantile(jitter, 0.7) if len(jitter) else 0)
+        part, zone, sign, gap, 0.03 + 1.5 * float(np.quantile(jitter, 0.7) if len(jitter) else 0)
     )
 
 
-def find_loops(log: Log, zones: Mapping[str, tuple[str, ...]]) -> list[Loop]:
+def find_loops(log: Log, system: System, parts: list[Part]) -> list[Loop]:
     """A loop for each of these setpoints in each of its zones, with the meters shared out."""
     loops = []
-    for action, served in zones.items():
-        sign = _sign(log, action, served)
-        own = [_loop(log, action, zone, sign) for zone in served]
+    for part in parts:
+        own = [_loop(log, part, zone) for zone in part.zones]
         activity = np.mean([loop.active for loop in own], axis=0)
-        meters = meters_for(log, action, activity) if activity.any() else []
+        meters = system.meters_for(log, part.name, activity) if activity.any() else []
         meters = [name for name in meters if _follows(log.column(name), activity)]
         loops += [replace(loop, meter=next(iter(meters), None)) for loop in own]
     shared = [loop for loop in loops if loop.meter is None]
@@ -147,7 +111,9 @@ def denoised(log: Log, zone: str, loops: list[Loop]) -> np.ndarray:
     return log.column(zone) - np.where(log.age > 0, previous(log, noise + np.zeros(len(log))), 0)
 
 
-def drive(log: Log, loop: Loop, heat: np.ndarray, effects: np.ndarray, headroom: float) -> Drive:
+def emitter(
+    log: Log, loop: Loop, heat: np.ndarray, effects: np.ndarray, headroom: float
+) -> Emitter:
     """The loop as an emitter. `effects` is each model's warming in one step, for a unit of heat.
 
     Unless the log shows the loop at its capacity, that is `headroom` times the most it gave.
@@ -164,11 +130,5 @@ def drive(log: Log, loop: Loop, heat: np.ndarray, effects: np.ndarray, headroom:
     slack = np.where(heat > 0, 0.5 * (loop.gap - loop.tolerance), loop.gap)
     wanted = wanted - np.maximum(slack, 0) / effect
     wanted = np.where(behind, cap - loop.gap / effect, wanted)
-    bounds = log.signals.actions[loop.action]
-    laws = tuple(
-        Law(straight(loop.sign / each, bounds), cap=cap, holds=loop.sign / each) for each in effects
-    )
-    zones = (loop.zone,)
-    return Drive(
-        "setpoint", loop.action, zones, loop.sign, heat, -wanted, laws, loop.meter, loop.share
-    )
+    laws = tuple(Thermostat(loop.sign / each, cap) for each in effects)
+    return Emitter(loop.part, (loop.zone,), loop.sign, heat, wanted, laws, loop.meter, loop.share)

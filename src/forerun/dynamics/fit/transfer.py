@@ -8,15 +8,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.dynamics.fit.building import Building, alternate
+from forerun.dynamics.fit.assemble import alternate
+from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.forms import Group, GroupFit, with_heat
+from forerun.dynamics.fit.gains import add_gains
 from forerun.dynamics.fit.least_squares import Terms
 from forerun.dynamics.rollout.episodes import midnights
-from forerun.dynamics.zones.gains import add_gains
 from forerun.logs.log import Log
 
 LEAD_IN_DAYS = 4
@@ -94,7 +94,9 @@ def _similar_rows(building: Building, days: Log) -> np.ndarray:
     for name in (name for name in log.signals.given if name in days.columns):
         known = _day_means(log, log.column(name))[log.day[starts]]
         gaps = _day_means(days, days.column(name))[:, None] - known
-        apart += (gaps / (known.std() + 1e-9)) ** 2 * (4 if name == building.weather.outdoor else 1)
+        apart += (gaps / (known.std() + 1e-9)) ** 2 * (
+            4 if name == building.system.weather.outdoor else 1
+        )
     return _rows_of(log, days, starts[apart.argmin(1)])
 
 
@@ -128,9 +130,8 @@ def _moved(
         forcing.append(np.stack([pushes[zone] for zone in states], 1))
     new = whole.select(np.arange(len(whole)) >= lead)
     new = replace(new, columns={**new.columns, **_meters(building, new, rows[lead:])})
-    logged = jax.tree.map(lambda leaf: leaf[rows[lead:]], ensemble.logged)
-    logged = logged._replace(draughts=building.weather.draughts(new))
-    ensemble = replace(ensemble, logged=logged, forcing=alternate(forcing))
+    draughts = building.system.weather.draughts(new)
+    ensemble = ensemble.on(new, rows[lead:], draughts, alternate(forcing))
     return Moved(replace(building, log=new, ensemble=ensemble), rows[lead:])
 
 
@@ -146,18 +147,17 @@ def _errors(log: Log, group: Group, fit: GroupFit, rows: np.ndarray | slice) -> 
 
 
 def _meters(building: Building, new: Log, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """A meter that is no drive's heat also follows the disturbances directly."""
-    log, drives, found = building.log, building.drives, {}
-    for name in set(log.signals.meters) - {drive.meter for drive in drives}:
+    """A meter that is no emitter's heat also follows the disturbances directly."""
+    log, emitters, found = building.log, building.emitters, {}
+    for name in set(log.signals.meters) - {emitter.meter for emitter in emitters}:
         old_terms, new_terms = Terms(), Terms()
-        add_gains(old_terms, log, building.weather.without_outdoor())
-        add_gains(new_terms, new, building.weather.without_outdoor())
-        gains = building.ensemble.members.metered[log.signals.meters.index(name)].mean(-1)
-        rest = log.column(name) - sum(g * d.heat for g, d in zip(gains, drives, strict=True))
+        add_gains(old_terms, log, building.system.weather.without_outdoor())
+        add_gains(new_terms, new, building.system.weather.without_outdoor())
+        meters, index = building.ensemble.meters, log.signals.meters.index(name)
+        heats = np.concatenate([each.logged.heat[..., 0] for each in building.ensemble.plant], 1)
+        rest = log.column(name) - heats @ meters.members[index].mean(-1)
         old = old_terms.matrix()
         weights = np.linalg.lstsq(old, rest, rcond=1e-6)[0]
         change = (new_terms.matrix() - old[rows]) @ weights
-        found[name] = new.column(name) + np.maximum(
-            change, -building.ensemble.logged.spare[rows, log.signals.meters.index(name)]
-        )
+        found[name] = new.column(name) + np.maximum(change, -meters.logged[rows, index])
     return found

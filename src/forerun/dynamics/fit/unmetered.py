@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from forerun.dynamics.drives import PIECES, Drive, Kind, Law, ramps, straight
-from forerun.dynamics.zones.lags import LAGS, bank, decays, within
+from forerun.dynamics.equipment.emitter import Emitter
+from forerun.dynamics.equipment.valve import PIECES, Valve
+from forerun.dynamics.equipment.water import Water
+from forerun.dynamics.system.system import Part, command_range
+from forerun.dynamics.zones.lags import LAGS, advance, bank, decays, within
 from forerun.logs.log import Log
 
 
 class Guess(NamedTuple):
-    kind: Kind
-    action: str
-    zones: tuple[str, ...]
+    part: Part
     sign: int
     shape: float = 1.0  # a valve's heat goes with its opening to this power
     pushback: float = 0.0  # of steady heat, by warming the emitter
@@ -22,59 +24,61 @@ class Guess(NamedTuple):
     floor: float = 0.0  # or -inf, for water that cools a zone as readily as it heats it
 
 
-def guesses(log: Log, action: str, zones: tuple[str, ...], kinds: Sequence[Kind]) -> list[Guess]:
-    found = [Guess("water", action, zones, 1, floor=-np.inf)] if "water" in kinds else []
+def guesses(log: Log, readings: Sequence[Part]) -> list[Guess]:
+    parts = {part.control: part for part in readings}
+    water = parts.get("supply_temp")
+    found = [Guess(water, 1, floor=-np.inf)] if water else []
     for sign in (1, -1):
-        if "power" in kinds:
-            found.append(Guess("power", action, zones, sign))
-        if "valve" in kinds:
+        if "power" in parts:
+            found.append(Guess(parts["power"], sign))
+        if "valve" in parts:
             grid = product((0.4, 0.55, 0.75, 1.0, 1.3, 1.7, 2.3), (0.0, 0.6))
-            found += [Guess("valve", action, zones, sign, *each, 0.7) for each in grid]
-        if "water" in kinds and (sign * (log.column(action) - log.mean(zones)) > 0).mean() > 0.05:
+            found += [Guess(parts["valve"], sign, *each, 0.7) for each in grid]
+        if (
+            water
+            and (sign * (log.evaluate(water.command) - log.mean(water.zones)) > 0).mean() > 0.05
+        ):
             emitters = [(0.0, 0.0), *product((0.4, 0.9, 2.0, 4.0), (0.7, 2.0, 5.0, 12.0, 30.0))]
-            found += [Guess("water", action, zones, sign, 1.0, *each) for each in emitters]
+            found += [Guess(water, sign, 1.0, *each) for each in emitters]
     return found
 
 
-def _law(log: Log, guess: Guess) -> Law:
-    bounds = log.signals.actions[guess.action]
+def _law(log: Log, guess: Guess) -> Water | Valve:
     on_zone, on_heat = np.zeros((2, LAGS))
     lag = max(within(log.step, guess.hours) - 1, 0)
     on_heat[lag] = min(guess.pushback, 0.9 / (1 - decays(log.step)[lag]))  # more would ring
-    if guess.kind == "water":
+    if guess.part.control == "supply_temp":
         on_zone[0] = guess.sign * 0.6
         on_zone[lag] += guess.sign * 0.4  # the emitter's own mass trails the zone
-        return Law(straight(guess.sign, bounds), on_zone, on_heat, floor=guess.floor)
-    return Law(np.diff(np.linspace(0, 1, PIECES + 1) ** guess.shape), on_zone, on_heat, True)
+        return Water(guess.sign, on_zone, on_heat, guess.floor)
+    rise = np.diff(np.linspace(0, 1, PIECES + 1) ** guess.shape)
+    return Valve(rise, *command_range(log, guess.part.command), on_zone, on_heat)
 
 
-def realise(log: Log, chosen: Sequence[Guess]) -> list[Drive]:
-    """Run the guessed emitters over the log, all at once."""
-    if not chosen:
-        return []
-    laws = [_law(log, guess) for guess in chosen]
-    lifts = np.empty((len(log), len(chosen)))
-    for index, (guess, law) in enumerate(zip(chosen, laws, strict=True)):
-        action = log.column(guess.action)
-        if law.throttles:
-            lifts[:, index] = law.rise @ ramps(action, log.signals.actions[guess.action])
-        else:
-            lifts[:, index] = guess.sign * action - bank(log, log.mean(guess.zones)) @ law.on_zone
-    throttles = np.array([law.throttles for law in laws])
-    gain = np.array([law.on_heat.sum() for law in laws])
-    decay = decays(log.step)[[law.on_heat.argmax() for law in laws]]
-    scales = np.where(throttles, lifts, 1.0)
-    pushbacks = np.zeros_like(lifts)
+def realise(log: Log, chosen: Sequence[Guess]) -> list[Emitter]:
+    """Run the guessed emitters over the log."""
+    laws, found = {guess: _law(log, guess) for guess in chosen}, {}
+    for kind in {type(law) for law in laws.values()}:
+        found |= _run(log, {guess: law for guess, law in laws.items() if type(law) is kind})
+    return [found[guess] for guess in chosen]
+
+
+def _run(log: Log, laws: dict[Guess, Water | Valve]) -> dict[Guess, Emitter]:
+    """Emitters of one law, side by side. Each has one lag of its own heat that pushes back."""
+    law = jax.tree.map(lambda *leaves: np.stack(leaves, -1, dtype=float), *laws.values())
+    drives = law.drive(np.column_stack([log.evaluate(each.part.command) for each in laws]))
+    felt = {zones: bank(log, log.mean(zones)) for zones in {each.part.zones for each in laws}}
+    pushback = np.column_stack([felt[g.part.zones] @ each.on_zone for g, each in laws.items()])
+    gain, decay = law.on_heat.sum(0), decays(log.step)[law.on_heat.argmax(0)]
     for start, stop in log.spans if gain.any() else ():
-        pushed = gain * np.maximum(lifts[start], 0) / (1 + gain * scales[start])
+        # A segment starts with the emitter at rest under its first command.
+        cold, warmer = (law.heat(drives[start], pushback[start] + each, 1.0) for each in (0, 1e-6))
+        pushed = gain * cold / (1 + gain * (cold - warmer) / 1e-6)
         for row in range(start, stop):
-            pushbacks[row] = pushed
-            pushed = decay * pushed + (1 - decay) * gain * np.maximum(
-                lifts[row] - scales[row] * pushed, 0
-            )
-    wanted = lifts - scales * pushbacks
-    pushbacks = np.where(throttles, pushbacks, -wanted)
-    return [
-        Drive(*guess[:4], np.maximum(wanted[:, index], law.floor), pushbacks[:, index], (law,))
-        for index, (guess, law) in enumerate(zip(chosen, laws, strict=True))
-    ]
+            pushback[row] += pushed
+            pushed = advance(pushed, gain * law.heat(drives[row], pushback[row], 1.0), decay)
+    heat, record = law.heat(drives, pushback, 1.0), law.as_logged(drives, pushback)
+    return {
+        guess: Emitter(guess.part, guess.part.zones, guess.sign, heat[:, n], record[:, n], (each,))
+        for n, (guess, each) in enumerate(laws.items())
+    }

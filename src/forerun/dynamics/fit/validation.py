@@ -6,9 +6,9 @@ import numpy as np
 
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.forms import Group, GroupFit
+from forerun.dynamics.fit.gains import add_gains
 from forerun.dynamics.fit.least_squares import Terms, solve
-from forerun.dynamics.zones.gains import add_gains
-from forerun.dynamics.zones.lags import bank, decays, previous
+from forerun.dynamics.zones.lags import advance, bank, decays, previous
 from forerun.logs.log import Log
 
 
@@ -48,7 +48,7 @@ def _forecast(log: Log, group: Group, fit: GroupFit) -> Forecast:
         going = step < lengths
         rows = starts[going] + step
         error[rows] = lags[going] @ own + fit.errors[rows - 1]
-        lags[going] = decay * lags[going] + (1 - decay) * error[rows, None]
+        lags[going] = advance(lags[going], error[rows, None], decay)
     return Forecast(group.zones, group.temperature, error)
 
 
@@ -58,18 +58,18 @@ def excitation(building: Building, action: str, suspects: tuple[str, ...] = ()) 
     `suspects` are further signals that may stand for unlogged gains.
     """
     log, values = building.log, building.log.column(action)
-    drives = [drive for drive in building.drives if drive.action == action]
+    emitters = [emitter for emitter in building.emitters if emitter.part.reads(action)]
     terms = Terms()
     terms.add("action", values - values.mean(), positive=True)
     # A zone follows its setpoint, but that is the very effect to be measured.
-    if drives[0].kind != "setpoint":
+    if not emitters[0].part.thermostatic:
         terms.add("past", previous(log, bank(log, values)[:, :2]))
-        for index, zones in enumerate([*zip(drives[0].zones[:5]), drives[0].zones]):
+        for index, zones in enumerate([*zip(emitters[0].zones[:5]), emitters[0].zones]):
             terms.add(index, bank(log, log.mean(zones))[:, :3])
-        beside = {d.action for d in building.drives if set(d.zones) & set(drives[0].zones)}
+        beside = {d.part.name for d in building.emitters if set(d.zones) & set(emitters[0].zones)}
         suspects += tuple(sorted(beside - {action}))
     terms.add("suspects", log.matrix(suspects))
-    add_gains(terms, log, building.weather.without_outdoor())
+    add_gains(terms, log, building.system.weather.without_outdoor())
     matrix = terms.matrix() * (log.age >= 2)[:, None]
     return matrix @ solve(matrix.T @ matrix, terms.positive, terms.pick("action"))
 
@@ -80,11 +80,11 @@ def effects(building: Building, action: str) -> np.ndarray:
     for fits in building.forms:
         moves = [
             np.abs(response.sum(0))
-            * drive.heat.std()
+            * emitter.heat.std()
             / (1 - fit.thetas[fit.places["own"]].sum(0) + 1e-6)
             for fit in fits.values()
-            for drive, response in fit.responses.items()
-            if drive.action == action
+            for emitter, response in fit.responses.items()
+            if emitter.part.reads(action)
         ]
         found.append(np.max(moves, axis=0))
     return np.concatenate(found)

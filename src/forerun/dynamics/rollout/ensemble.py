@@ -1,135 +1,105 @@
-"""The ensemble of thermal networks that replay simulates: how deviations from the log evolve."""
+"""The models that replay simulates: controls, equipment, zones, meters and sensors, in that order."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, Int
 
-from forerun.core.signals import Array
-from forerun.dynamics.drives import ramps, start_up
-
-
-class Members(NamedTuple):
-    """Every array has the models on its last axis. Sources are the zones, then the drives."""
-
-    form: Array  # () which of the logged series belong to this model
-    response: Array  # (lags, inputs, zones): from each zone's sources to its next temperature
-    leak: Array  # (draughts, zones): extra loss for each unit of a disturbance
-    rise: Array  # (pieces, drives) of φ over each piece
-    on_zone: Array  # (lags, drives)
-    on_heat: Array  # (lags, drives)
-    start_up: Array  # (drives,)
-    awake: Array  # (drives,)
-    holds: Array  # (drives,) heat that a thermostat withdraws for each degree of free warming
-    throttles: Array  # (drives,)
-    floor: Array  # (drives,)
-    cap: Array  # (drives,)
-    metered: Array  # (meters, drives) for each unit of heat
+from forerun.core.arrays import Array
+from forerun.dynamics.rollout.controls import Controls, Past
+from forerun.dynamics.rollout.lanes import Rows, at, spread
+from forerun.dynamics.rollout.meters import Meters
+from forerun.dynamics.rollout.plant import Now, Plant
+from forerun.dynamics.zones.heat import Balance
+from forerun.dynamics.zones.lags import advance
+from forerun.logs.log import Log
 
 
-class Logged(NamedTuple):
-    """Every array has the log's rows on its first axis."""
-
-    actions: Array  # (drives,)
-    heat: Array  # (drives, forms)
-    pushback: Array  # (drives, forms)
-    draughts: Array  # (draughts,)
-    spare: Array  # (meters,) how far each meter could fall
+class Hidden(NamedTuple):
+    warmth: Float[Array, "lags zones *lanes"]  # of the true temperatures
+    heat: Float[Array, "lags heats *lanes"]
+    controls: Past
+    plant: list[Any]
 
 
 class Ensemble(eqx.Module):
-    members: Members
-    logged: Logged
-    decay: Array  # (lags,)
-    inputs: Array  # (inputs, zones) indices of sources
-    felt: Array  # (most, drives) indices of the zones that each emitter feels
-    felt_share: Array  # (most, drives)
-    action: Array  # (drives,) index of each one's action
-    bounds: Array  # (2, drives)
-    resolution: Array  # (zones,) of the sensors, or 0
-    forcing: Array | None = None  # (rows, zones, models) from weather that is not the log's
+    form: Int[Array, " models"]
+    controls: Controls
+    plant: tuple[Plant, ...]
+    balance: Balance
+    meters: Meters
+    inputs: Int[Array, "inputs zones"]  # each zone's sources
+    decay: Float[Array, " lags"]
+    draughts: Float[Array, "rows draughts"]
+    resolution: Float[Array, " zones"]  # of the sensors, or 0
+    forcing: Float[Array, "rows zones models"] | None = None  # from weather that is not the log's
 
     def __len__(self) -> int:
-        return len(self.members.form)
+        return len(self.form)
 
     def take(self, models: np.ndarray) -> "Ensemble":
-        chosen = jax.tree.map(lambda leaf: leaf[..., models], (self.members, self.forcing))
-        return replace(self, members=chosen[0], forcing=chosen[1])
+        def members(each: Ensemble) -> Any:
+            own = [each.form, each.balance, *([] if self.forcing is None else [each.forcing])]
+            return [*own, *(part.members for part in (*each.plant, each.meters))]
 
-    def start(self, lanes: tuple[int, ...]) -> tuple[Array, Array]:
-        """The banks of lags: of the true temperatures, and of the heat."""
-        lags, zones, drives = len(self.decay), len(self.resolution), len(self.action)
-        return jnp.zeros((lags, zones, *lanes)), jnp.zeros((lags, drives, *lanes))
+        return self._mapped(members, lambda leaf: leaf[..., models])
+
+    def on(self, log: Log, rows: np.ndarray, draughts: np.ndarray, forcing: Array) -> "Ensemble":
+        """For days that borrow those logged rows."""
+        borrowed = self._mapped(
+            lambda each: [part.logged for part in (*each.plant, each.meters)],
+            lambda leaf: leaf[rows],
+        )
+        controls = self.controls.on(log, rows)
+        return replace(borrowed, controls=controls, draughts=draughts, forcing=forcing)
+
+    def _mapped(self, where: Callable[["Ensemble"], Any], change: Callable) -> "Ensemble":
+        return eqx.tree_at(where, self, jax.tree.map(change, where(self)))
+
+    def start(self, lanes: tuple[int, ...]) -> Hidden:
+        lags, heats = len(self.decay), sum(each.heats for each in self.plant)
+        return Hidden(
+            jnp.zeros((lags, len(self.resolution), *lanes)),
+            jnp.zeros((lags, heats, *lanes)),
+            self.controls.start(lanes),
+            [each.start(lanes) for each in self.plant],
+        )
 
     def step(
-        self, hidden: tuple[Array, Array], rows: Array, states: Array, actions: Array
-    ) -> tuple[tuple[Array, Array], Array, Array]:
-        # Sums over short axes are Python's: XLA's own do not fuse, and hold memory at each step.
-        warmth, past_heat = hidden
-        model = jax.tree.map(lambda leaf: leaf[..., None, None, :], self.members)
-        decay = self.decay[:, None, None, None, None]
-
-        # Where the zones would go with the logged heat on this step.
-        sources = jnp.concatenate([warmth, decay * past_heat], 1)
-        free: Array = sum(map(sum, model.response * sources[:, self.inputs]))
-        free -= sum(model.leak * _at(self.logged.draughts, rows)[:, None]) * warmth[0]
+        self, hidden: Hidden, rows: Rows, states: Array, actions: Array
+    ) -> tuple[Hidden, Array, Array]:
+        balance, decay = spread(self.balance), self.decay[:, None, None, None, None]
+        past, controls = self.controls.step(hidden.controls, rows, actions)
+        sources = jnp.concatenate([hidden.warmth, decay * hidden.heat], 1)
+        free = balance.coast(sources, self.inputs, at(self.draughts, rows)[:, None])
         if self.forcing is not None:
             free += jnp.asarray(self.forcing)[rows].swapaxes(0, 1)[:, None]
 
-        felt = sum((self.felt_share[..., None, None, None] * warmth[:, self.felt]).swapaxes(0, 1))
-        pushed = sum(model.on_zone * felt + model.on_heat * past_heat)
-        pushed += model.holds * free[self.felt[0]]
-        heat = self._emit(model, rows, actions[self.action], pushed, past_heat[0])
+        logged, memories, effects, first = at(self.controls.logged, rows), [], [], 0
+        for each, memory in zip(self.plant, hidden.plant, strict=True):
+            own = hidden.heat[:, first : (first := first + each.heats)]
+            now = Now(rows, self.form, controls, logged, hidden.warmth, free, own)
+            memory, effect = each.step(memory, now)
+            memories.append(memory)
+            effects.append(effect)
+        heat, energy = (jnp.concatenate(each) for each in zip(*effects, strict=True))
 
-        fresh = jnp.concatenate([jnp.zeros_like(free), heat])[self.inputs]
-        following = free + sum(sum(model.response * (1 - decay[:, None])) * fresh)
-        meters = jnp.maximum((model.metered * heat).sum(1), -_at(self.logged.spare, rows))
-        hidden = decay * warmth + (1 - decay) * following, decay * past_heat + (1 - decay) * heat
-        return hidden, self._sense(following, rows), meters
+        following = free + balance.warm(heat, self.inputs, decay)
+        lags = advance(hidden.warmth, following, decay), advance(hidden.heat, heat, decay)
+        hidden = Hidden(*lags, past, memories)
+        return hidden, self._sense(following, rows), self.meters.read(rows, energy)
 
-    def _emit(
-        self, model: Members, rows: Array, actions: Array, pushed: Array, last: Array
-    ) -> Array:
-        """The change in each drive's heat. `last` is that change on the step before."""
-
-        def by_form(series: Array, rows: Array) -> Array:
-            return jnp.asarray(series)[rows].swapaxes(0, 1)[:, None][..., self.members.form]
-
-        def curve(action: Array) -> Array:
-            return sum(model.rise * ramps(action, self.bounds[..., None, None, None], jnp))
-
-        heat, pushback = by_form(self.logged.heat, rows), by_form(self.logged.pushback, rows)
-        earlier = by_form(self.logged.heat, jnp.maximum(rows - 1, 0))
-        action = _at(self.logged.actions, rows)
-        old, new = curve(action), curve(action + actions)
-        before = jnp.where(model.throttles, old * (1 - pushback), -pushback)
-        after = jnp.where(
-            model.throttles, new * (1 - pushback - pushed), before + new - old - pushed
-        )
-        before, after = (
-            jnp.clip(wanted, model.floor, model.cap)
-            / start_up(model.start_up, model.awake, then, jnp)
-            for wanted, then in ((before, earlier), (after, earlier + last))
-        )
-        # What the law missed on this row is replayed too, but fades as the emitter shuts off.
-        running = (model.floor == 0) & (before > 1e-9)
-        fade = jnp.where(running, jnp.maximum(before - after, 0) / jnp.where(running, before, 1), 0)
-        return after - before - fade * (heat - before)
-
-    def _sense(self, deviation: Array, rows: Array) -> Array:
+    def _sense(self, deviation: Float[Array, "zones *lanes"], rows: Rows) -> Array:
         """Keep readings on their sensor's grid, since thresholds in rules fall between its steps.
 
         Where the true value lay within the logged step is unknown, so it is spread evenly.
         """
         size = self.resolution[:, None, None, None]
-        within = (rows[:, None] * 0.618034 + self.members.form * 0.414214) % 1.0 * 0.998 + 0.001
+        within = (rows[:, None] * 0.618034 + self.form * 0.414214) % 1.0 * 0.998 + 0.001
         rounded = size * jnp.floor(deviation / jnp.where(size > 0, size, 1.0) + within)
         return deviation + jax.lax.stop_gradient(jnp.where(size > 0, rounded - deviation, 0.0))
-
-
-def _at(series: Array, rows: Array) -> Array:
-    """Each episode's row, shaped to broadcast over the lanes."""
-    return jnp.asarray(series)[rows].T[:, None, :, None]

@@ -17,7 +17,7 @@ from forerun.dynamics.rollout.tape import Frame, Tape
 
 
 class Dynamics(Protocol):
-    """A pytree of models. Inputs and outputs are deviations, shaped (signals, *lanes)."""
+    """A pytree of models. Actions are absolute; states and meters are deviations from the log."""
 
     def __len__(self) -> int:
         """The number of models."""
@@ -109,8 +109,9 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
         seen = look(tape.policy_reads, frame.seen, 0)
         memories, wanted = _act(groups, sizes, memories, seen, age == 0, lanes)
         low, high = tape.bounds[..., None, None, None]
-        actions = jnp.clip(wanted, low, high) - frame.actions[:, None, :, None]
+        actions = jnp.clip(wanted, low, high)
         hidden, following, meters = dynamics.step(hidden, frame.rows, states, actions)
+        actions -= frame.actions[:, None, :, None]
         following = jnp.where(frame.moves[:, None], following, states)
         for names, values, offset in zip(
             tape.names, (following, actions, meters), (1, 0, 0), strict=True

@@ -1,38 +1,18 @@
-"""Which actions, meters and zones belong together. Few each, so that work grows with the zones."""
-
-import re
-from collections.abc import Sequence
+"""Which actions and zones belong together. Few each, so that work grows with the zones."""
 
 import numpy as np
 
-from forerun.dynamics.zones.gains import is_temperature
 from forerun.dynamics.zones.lags import following, previous
 from forerun.logs.log import Log
+from forerun.logs.points.vocabulary import namesake
 
 MAX_NEIGHBOURS = 4
 FEW_ACTIONS = 3
 
 
-def namesake(name: str, siblings: Sequence[str], among: Sequence[str]) -> str | None:
-    """The one of `among` that shares what sets `name` apart, as north_valve and north_temp do."""
-
-    def marks(of: str, group: Sequence[str]) -> set[str]:
-        words = [set(re.findall(r"[a-z]+|\d+", each.lower())) for each in (of, *group)]
-        return words[0] - set.intersection(*words[1:])
-
-    own = marks(name, siblings)
-    shared = [len(own & marks(each, among)) for each in among]
-    best = max(shared, default=0)
-    return among[shared.index(best)] if best and shared.count(best) == 1 else None
-
-
-def temperatures(log: Log) -> tuple[str, ...]:
-    return tuple(name for name in log.signals.states if is_temperature(log, name))
-
-
-def served(log: Log) -> dict[str, tuple[str, ...]]:
+def served(log: Log, states: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     """The zones on which each action acts: by name, or else by its effect on the next step."""
-    states, actions = temperatures(log) or log.signals.states, tuple(log.signals.actions)
+    actions = tuple(log.signals.actions)
     named = {action: namesake(action, actions, states) for action in actions}
     if all(named.values()) and set(named.values()) == set(states):
         return {action: (zone,) for action, zone in named.items() if zone}
@@ -61,9 +41,8 @@ def _effects(log: Log, zone: str) -> np.ndarray:
     return np.abs(partial[: len(signals.actions)])
 
 
-def neighbours(log: Log) -> dict[str, tuple[str, ...]]:
+def neighbours(log: Log, zones: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     """For each temperature, the others that move most like it."""
-    zones = temperatures(log)
     found: dict[str, tuple[str, ...]] = dict.fromkeys(log.signals.states, ())
     if len(zones) > 1:
         moves = np.diff(log.matrix(zones), axis=0)[log.usable[:-1]]
@@ -72,13 +51,3 @@ def neighbours(log: Log) -> dict[str, tuple[str, ...]]:
             closest = [zones[index] for index in np.argsort(-likeness) if zones[index] != zone]
             found[zone] = tuple(closest[:MAX_NEIGHBOURS])
     return found
-
-
-def meters_for(log: Log, action: str, activity: np.ndarray) -> list[str]:
-    """The meters that may measure an action's heat: its namesake, or those that follow it best."""
-    meters = [name for name in log.signals.meters if np.ptp(log.column(name)) > 0]
-    if own := namesake(action, tuple(log.signals.actions), meters):
-        return [own]
-    centred = activity - activity.mean()
-    likeness = {name: abs(centred @ log.column(name)) / log.column(name).std() for name in meters}
-    return sorted(meters, key=likeness.__getitem__, reverse=True)[:2]

@@ -1,12 +1,15 @@
 """A bank of first-order lags, from which every model form builds its memory of the past."""
 
 from functools import cache
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
+from forerun.core.arrays import Array
 from forerun.logs.log import Log
 
+T = TypeVar("T", bound=Array)
 LAGS = 8
 SLOWEST = 24 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
 
@@ -41,6 +44,11 @@ def in_series(step: float) -> np.ndarray:
             others = np.delete(decay[1 : k + 1], j - 1)
             mix[j, k] = np.prod((1 - others) / (1 - others / decay[j]))
     return mix
+
+
+def advance(lags: T, value: Array | float, decay: Array) -> T:
+    """The lags one step on."""
+    return cast(T, decay * lags + (1 - decay) * value)
 
 
 def recur(values: np.ndarray, feedback: np.ndarray, age: np.ndarray) -> np.ndarray:

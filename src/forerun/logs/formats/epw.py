@@ -1,7 +1,6 @@
 """EnergyPlus weather files, and their values on the steps of a log."""
 
 import csv
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.points.names import words
 from forerun.logs.points.units import convert, quantity
 
 MAX_BYTES = 50 * 10**6
@@ -28,21 +26,6 @@ FIELDS = {
     "wind_direction": (20, "°", 999),
     "wind_speed": (21, "m/s", 999),
     "sky_cover": (22, "tenths", 99),
-}
-_OUTSIDE = r"(outdoor|outside|ambient|external|exterior|weather|ext|out|amb|oa)"
-# Tried in order on a name's lower-case words.
-_NAMES = {
-    "dew_point": r"dew ?point",
-    "relative_humidity": rf"\b{_OUTSIDE}\b.*\b(rh|humidity)\b|\b(rh|humidity) {_OUTSIDE}\b",
-    "diffuse_horizontal": r"\bdiffuse\b|\bdhi\b",
-    "direct_normal": r"\b(direct|beam) (solar|normal|rad)|\bsolar (direct|beam)\b|\bdni\b",
-    "global_horizontal": r"\bghi\b|\bglobal (horizontal|solar|rad|irrad)"
-    r"|^(weather )?(solar|sun|irradiance|rad|radiation)( radiation| irradiance| rad)?$",
-    "wind_direction": r"\bwind dir",
-    "wind_speed": r"^wind$|\bwind ?speed\b",
-    "dry_bulb": rf"(^(out|ext)|\b(?!out |ext ){_OUTSIDE}) (air )?(dry ?bulb|temp|temperature|t)\b"
-    rf"|^(t|temp|temperature) ?{_OUTSIDE}$"
-    r"|^(ta|outdoor|outside|dry ?bulb)$|\b(oat|oatemp)$",
 }
 
 
@@ -117,13 +100,6 @@ def read_epw(path: Path) -> Weather:
         fields[name] = field
     years = np.unique(rows[:, 0])
     return Weather(path, int(years[0]) if len(years) == 1 else None, fields)
-
-
-def field_for(name: str) -> str | None:
-    """The field that a signal's or a point's name clearly means."""
-    return next(
-        (field for field, pattern in _NAMES.items() if re.search(pattern, words(name))), None
-    )
 
 
 def weather_columns(

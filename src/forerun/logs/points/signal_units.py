@@ -1,18 +1,16 @@
 """The unit of each signal, and the rule that a building's temperatures share one scale."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.core.signals import Signals
-from forerun.logs.formats.epw import field_for
 from forerun.logs.notes import Notes
 from forerun.logs.points.trend import Trend
+from forerun.logs.points.vocabulary import field_for, suggests
 from forerun.logs.settings import PointSettings
 
-_NO_ROOM = "water|tank|supply|hum|rh|level|charge"
 HOTTEST_AIR = 55  # °C
 
 
@@ -38,7 +36,7 @@ def signal_units(
     middles = {name: np.median(logged[name]) for name in signals.states if name in logged}
     celsius = [name for name, middle in middles.items() if 5 < middle < 35]
     for name, middle in middles.items() if not celsius else ():
-        if HOTTEST_AIR < middle < 90 and not re.search(_NO_ROOM, name.lower()):
+        if HOTTEST_AIR < middle < 90 and not suggests(name, "no room"):
             found[name] = "°F"
             notes.name(
                 "unit-guessed", "Taken to be in °F: {}. If not, set the point's `unit`.", name

@@ -7,6 +7,7 @@ import numpy as np
 from forerun.core.signals import Read
 from forerun.logs.log import Log
 from forerun.logs.points.units import quantity
+from forerun.logs.points.vocabulary import suggests
 
 NUDGE = 0.03  # of an action's range, between the example candidates
 MOST_ROWS = 20_000  # enough to fit a few numbers
@@ -54,7 +55,7 @@ def _energy(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> str
     terms = []
     for name, (low, high) in signals.actions.items():
         cold = log.columns[name].mean() < log.columns[signals.states[0]].mean()
-        named = "cool" in name.lower() or "clg" in name.lower()
+        named = suggests(name, "cooling")
         cools = {"water": cold, "setpoint": named}.get(signals.kinds[name])
         terms.append(f"{high:g} - {name}" if cools else f"{name} - {low:g}" if low else name)
     return f'"({" + ".join(terms)}) * step_hours"  # guess: a stand-in, since no meter was found'

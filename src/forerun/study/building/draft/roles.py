@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from forerun.core.signals import CLOCK
-from forerun.logs.formats.epw import field_for
 from forerun.logs.points.names import words
 from forerun.logs.points.trend import Trend
 from forerun.logs.points.units import quantity
+from forerun.logs.points.vocabulary import point_kind
 
 MOST_ZONES = 6
 WEATHER = {
@@ -21,26 +21,6 @@ WEATHER = {
     "direct_normal": "direct_solar",
     "diffuse_horizontal": "diffuse_solar",
     "wind_speed": "wind",
-}
-_SET = r"set ?points?|set temp|target|\b(sp|stpt|spt)\b|\w+sp\b"
-_TEMP = r"\b(temp|temperature|t)\b"
-_NOT_A_ROOM = r"supply|return|discharge|water|radiant|slab|node|coil|outlet|\b(da|sa|ma|ra)\b"
-# Each kind of point, with what its name must and must not hold. The first that fits is taken.
-KINDS = {
-    "occupied": (r"\bocc(upied|upancy)?\b|\bpresence\b", f"{_SET}|{_TEMP}"),
-    "heating_setpoint": (rf"(?=.*({_SET})).*(heat|htg|cool|clg)", "flow|supply|water"),
-    "setpoint": (_SET, "flo|supply|water|node|hw|pressure|humid|co2"),
-    "zone_temp": (
-        rf"(?=.*{_TEMP}).*\b(zone|zn|room|rm|space|indoor|inside|int|in|current|sensor)\b"
-        r"|\b(ti|tz|tin|znt|rmt|rt|rmtemp)\b",
-        f"{_SET}|{_NOT_A_ROOM}",
-    ),
-    "valve": (r"valve|\bvlv\b|\b(htg|clg|rad) o\b|\b(rv|hv|v)$", _SET),
-    "supply_temp": (rf"(?=.*{_TEMP}).*\b(supply|flow|hws|water)\b|\b(hwst|swt)\b", "node|return"),
-    "runtime": (r"(heat|cool|aux).*stage|run ?time", _TEMP),
-    "heat": (r"\b(heat|heating|heater|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node"),
-    "power": (r"\b(power|kw|kwh|cons|consumption|elec|electric|electricity|energy)\b", "kva"),
-    "temperature": (_TEMP, f"{_SET}|{_NOT_A_ROOM}"),
 }
 ACTIONS = {"valve": "valve", "supply_temp": "water", "heating_setpoint": "setpoint"}
 ACTIONS |= {"heat": "power", "setpoint": "setpoint", "power": "power"}
@@ -71,15 +51,9 @@ class Cast:
 
 
 def kind_of(name: str, unit: str | None) -> str:
-    """One of KINDS, a field of a weather file, or "other"."""
-    if field := field_for(name):
-        return field
-    text = words(name)
-    for kind, (must, never) in KINDS.items():
-        if re.search(must, text) and not re.search(never, text):
-            return kind
+    """What its name suggests, or else its unit, or "other"."""
     by_unit = {"temperature": "temperature", "power": "power", "energy": "power"}
-    return by_unit.get(quantity(unit) or "", "other")
+    return point_kind(name) or by_unit.get(quantity(unit) or "", "other")
 
 
 def cast(candidates: Sequence[Candidate]) -> Cast:

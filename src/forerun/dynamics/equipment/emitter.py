@@ -1,0 +1,46 @@
+"""What every emitter's law offers. The fit and the rollout both call it, on NumPy or JAX."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from jaxtyping import Float
+
+from forerun.core.arrays import Array
+from forerun.dynamics.system.system import Part
+
+Value: TypeAlias = float | Float[Array, "..."]  # all of one call's broadcast together
+Lagged: TypeAlias = Float[Array, "lags ..."]
+
+
+class Law(Protocol):
+    """A named tuple of parameters. A command drives the heat, and a warm emitter pushes back."""
+
+    @property
+    def floor(self) -> Value: ...
+
+    def drive(self, command: Value, xp: ModuleType = np, /) -> Value: ...
+
+    def pushback(self, zone: Lagged, heat: Lagged, free: Value) -> Value:
+        """Linear in the lags of the zone and of the heat, and in where the zone is heading."""
+
+    def as_logged(self, drive: Value, record: Value, /) -> Value:
+        """The pushback on a logged row, from what the fit recorded there."""
+
+    def heat(self, drive: Value, pushback: Value, earlier: Value, xp: ModuleType = np) -> Value:
+        """The forward function. `earlier` is the heat on the step before."""
+
+
+@dataclass(frozen=True, eq=False)
+class Emitter:
+    """One reading of a part, fitted. Heat is in the meter's units, or on a scale of its own."""
+
+    part: Part
+    zones: tuple[str, ...]  # which it heats, and whose mean temperature it feels
+    sign: int  # 1 if it heats, -1 if it cools
+    heat: Float[np.ndarray, " rows"]
+    record: Float[np.ndarray, " rows"]  # see `Law.as_logged`
+    laws: tuple[Law, ...]  # one for all models, or one for each resample
+    meter: str | None = None  # the meter that measures this heat
+    share: float = 1.0  # of a change in this heat, how much shows on that meter

@@ -1,0 +1,132 @@
+"""Put the fits of every form together as one ensemble, whose members alternate between them."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from forerun.dynamics.equipment.emitter import Emitter, Law
+from forerun.dynamics.fit.balance import NEIGHBOUR_LAGS
+from forerun.dynamics.fit.forms import Fits, emitters_of
+from forerun.dynamics.fit.meters import fit_meter, spare
+from forerun.dynamics.rollout.controls import Controls
+from forerun.dynamics.rollout.emitters import Emitters, Logged
+from forerun.dynamics.rollout.ensemble import Ensemble
+from forerun.dynamics.rollout.meters import Meters
+from forerun.dynamics.system.system import System
+from forerun.dynamics.zones.heat import Balance
+from forerun.dynamics.zones.lags import LAGS, decays
+from forerun.logs.log import Log
+
+# A place in the rollout. Forms that read a part by different laws give it one for each.
+Slot = tuple[type, str, tuple[str, ...]]
+
+
+def assemble(log: Log, system: System, forms: list[Fits], resamples: np.ndarray) -> Ensemble:
+    emitters = [{_slot(each): each for each in emitters_of(fits)} for fits in forms]
+    known = {slot: each for form in emitters for slot, each in form.items()}
+    laws = list(dict.fromkeys(slot[0] for slot in known))
+    slots = sorted(known, key=lambda slot: laws.index(slot[0]))
+    controls = Controls.of(log, (each.part.command for each in known.values()))
+    plant = tuple(
+        _emitters(log, controls, {s: known[s] for s in slots if s[0] is law}, emitters, resamples)
+        for law in laws
+    )
+    inputs, balance = _balance(log, system, forms, slots, len(resamples))
+    metered = np.zeros((len(forms), len(log.signals.meters), len(slots), len(resamples)))
+    for form, own in zip(metered, emitters, strict=True):
+        for gains, name in zip(form, log.signals.meters, strict=True):
+            places = [slots.index(slot) for slot in own]
+            gains[places] = fit_meter(log, system, name, list(own.values()), resamples)
+    return Ensemble(
+        np.tile(np.arange(len(forms)), len(resamples)),
+        controls,
+        plant,
+        balance,
+        Meters(alternate(list(metered)), spare(log)),
+        inputs,
+        decays(log.step),
+        system.weather.draughts(log),
+        np.array([resolution(log.column(name)) for name in log.signals.states]),
+    )
+
+
+def alternate(forms: Sequence[Float[np.ndarray, "... members"]]) -> Float[np.ndarray, "... models"]:
+    """Join the forms' members along the last axis, in the ensemble's order."""
+    return np.stack(forms, -1).reshape(*forms[0].shape[:-1], forms[0].shape[-1] * len(forms))
+
+
+def resolution(values: np.ndarray) -> float:
+    """The step to which a sensor rounds, if it is coarse enough to matter."""
+    gaps = np.diff(np.unique(values))
+    step = float(np.median(gaps)) if len(gaps) > 3 else 0.0
+    on_grid = step > 0.02 and (np.abs(gaps / step - np.round(gaps / step)) < 0.02).all()
+    return round(step, 6) if on_grid else 0.0
+
+
+def _slot(emitter: Emitter) -> Slot:
+    return type(emitter.laws[0]), emitter.part.name, emitter.zones
+
+
+def _stacked(laws: Sequence[Law]) -> Law:
+    return jax.tree.map(lambda *leaves: np.stack(leaves, -1, dtype=float), *laws)
+
+
+def _emitters(
+    log: Log,
+    controls: Controls,
+    slots: dict[Slot, Emitter],
+    forms: list[dict[Slot, Emitter]],
+    resamples: np.ndarray,
+) -> Emitters:
+    """Where a form leaves a slot empty, another's emitter fills it, and nothing reads its heat."""
+    filled = [[form.get(slot, other) for slot, other in slots.items()] for form in forms]
+    members = [
+        _stacked([each.laws[member % len(each.laws)] for each in form])
+        for member in range(len(resamples))
+        for form in filled
+    ]
+    felt, share = np.zeros((2, max(len(each.zones) for each in slots.values()), len(slots)))
+    for index, each in enumerate(slots.values()):
+        felt[: len(each.zones), index] = [log.signals.states.index(zone) for zone in each.zones]
+        share[: len(each.zones), index] = 1 / len(each.zones)
+    logged = Logged(
+        np.array([[each.heat for each in form] for form in filled]).T,
+        np.array([[each.record for each in form] for form in filled]).T,
+    )
+    control = np.array([controls.index(each.part.command) for each in slots.values()])
+    return Emitters(_stacked(members), logged, control, felt.astype(int), share)
+
+
+def _balance(
+    log: Log, system: System, forms: list[Fits], slots: list[Slot], members: int
+) -> tuple[np.ndarray, Balance]:
+    """Each zone's sources, as (inputs, zones), and its responses to them."""
+    states = log.signals.states
+    index = {source: place for place, source in enumerate([*states, *slots])}
+    found: dict[str, dict[str | Slot, np.ndarray]] = {zone: {} for zone in states}
+    leak = np.zeros((len(forms), system.weather.draughts(log).shape[1], len(states), members))
+    for form, fits in enumerate(forms):
+        for group, fit in fits.items():
+            beside = fit.thetas[fit.places.get("neighbours", slice(0))]
+            lags = beside.reshape(-1, NEIGHBOUR_LAGS, members)
+            padded = np.pad(lags, ((0, 0), (0, LAGS - NEIGHBOUR_LAGS), (0, 0)))
+            for zone in group.zones:
+                own: dict[str | Slot, np.ndarray] = {zone: fit.thetas[fit.places["own"]]}
+                own.update(zip(group.neighbours, padded, strict=True))
+                for emitter, response in fit.responses.items():
+                    if not emitter.part.thermostatic or zone in emitter.zones:
+                        own[_slot(emitter)] = response
+                for source, response in own.items():
+                    empty = np.zeros((len(forms), LAGS, members))
+                    found[zone].setdefault(source, empty)[form] = response
+                if "draughts" in fit.places:
+                    leak[form, :, index[zone]] = fit.thetas[fit.places["draughts"]]
+    sources = np.zeros((max(map(len, found.values())), len(states)), int)
+    responses = np.zeros((len(forms), LAGS, *sources.shape, members))
+    for zone, inputs in found.items():
+        for place, (source, response) in enumerate(inputs.items()):
+            sources[place, index[zone]] = index[source]
+            responses[:, :, place, index[zone]] = response
+    return sources, Balance(alternate(list(responses)), alternate(list(leak)))

@@ -1,0 +1,27 @@
+"""Parameters and logged series, shaped to broadcast over (candidates, episodes, models)."""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Float, Int
+
+from forerun.core.arrays import Array
+
+Tree = TypeVar("Tree")
+Rows = Int[Array, " episodes"]
+
+
+def spread(parameters: Tree) -> Tree:
+    """Parameters whose last axis is the models."""
+    return jax.tree.map(lambda leaf: leaf[..., None, None, :], parameters)
+
+
+def at(series: Float[Array, "rows n"], rows: Rows) -> Float[Array, "n 1 episodes 1"]:
+    return jnp.asarray(series)[rows].T[:, None, :, None]
+
+
+def by_form(
+    series: Float[Array, "rows n forms"], rows: Rows, form: Int[Array, " models"]
+) -> Float[Array, "n 1 episodes models"]:
+    return jnp.asarray(series)[rows].swapaxes(0, 1)[:, None][..., form]

@@ -1,0 +1,89 @@
+"""What the name of a point suggests. Nothing else in forerun reads a meaning into a name."""
+
+import re
+from collections.abc import Sequence
+
+from forerun.logs.points.names import words
+
+_OUTSIDE = r"(outdoor|outside|ambient|external|exterior|weather|ext|out|amb|oa)"
+# The fields of a weather file, tried in order on a name's lower-case words.
+_WEATHER = {
+    "dew_point": r"dew ?point",
+    "relative_humidity": rf"\b{_OUTSIDE}\b.*\b(rh|humidity)\b|\b(rh|humidity) {_OUTSIDE}\b",
+    "diffuse_horizontal": r"\bdiffuse\b|\bdhi\b",
+    "direct_normal": r"\b(direct|beam) (solar|normal|rad)|\bsolar (direct|beam)\b|\bdni\b",
+    "global_horizontal": r"\bghi\b|\bglobal (horizontal|solar|rad|irrad)"
+    r"|^(weather )?(solar|sun|irradiance|rad|radiation)( radiation| irradiance| rad)?$",
+    "wind_direction": r"\bwind dir",
+    "wind_speed": r"^wind$|\bwind ?speed\b",
+    "dry_bulb": rf"(^(out|ext)|\b(?!out |ext ){_OUTSIDE}) (air )?(dry ?bulb|temp|temperature|t)\b"
+    rf"|^(t|temp|temperature) ?{_OUTSIDE}$"
+    r"|^(ta|outdoor|outside|dry ?bulb)$|\b(oat|oatemp)$",
+}
+_SET = r"set ?points?|set temp|target|\b(sp|stpt|spt)\b|\w+sp\b"
+_TEMP = r"\b(temp|temperature|t)\b"
+_NOT_A_ROOM = r"supply|return|discharge|water|radiant|slab|node|coil|outlet|\b(da|sa|ma|ra)\b"
+# Each kind of point, with what its words must and must not hold. The first that fits is taken.
+_POINTS = {
+    "occupied": (r"\bocc(upied|upancy)?\b|\bpresence\b", f"{_SET}|{_TEMP}"),
+    "heating_setpoint": (rf"(?=.*({_SET})).*(heat|htg|cool|clg)", "flow|supply|water"),
+    "setpoint": (_SET, "flo|supply|water|node|hw|pressure|humid|co2"),
+    "zone_temp": (
+        rf"(?=.*{_TEMP}).*\b(zone|zn|room|rm|space|indoor|inside|int|in|current|sensor)\b"
+        r"|\b(ti|tz|tin|znt|rmt|rt|rmtemp)\b",
+        f"{_SET}|{_NOT_A_ROOM}",
+    ),
+    "valve": (r"valve|\bvlv\b|\b(htg|clg|rad) o\b|\b(rv|hv|v)$", _SET),
+    "supply_temp": (rf"(?=.*{_TEMP}).*\b(supply|flow|hws|water)\b|\b(hwst|swt)\b", "node|return"),
+    "runtime": (r"(heat|cool|aux).*stage|run ?time", _TEMP),
+    "heat": (r"\b(heat|heating|heater|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node"),
+    "power": (r"\b(power|kw|kwh|cons|consumption|elec|electric|electricity|energy)\b", "kva"),
+    "temperature": (_TEMP, f"{_SET}|{_NOT_A_ROOM}"),
+}
+# Single traits, looked for anywhere in the name.
+_TRAITS = {
+    "temperature": r"temp|set_?p|(^|_)t(_|$)",
+    "amount": r"^(?!.*temp).*(valve|vlv|damper|dpr|fan|speed|flow|pos|percent|pct|duty|cmd)",
+    "power": r"power|kw|watt|(^|_)(q|ph?)(_|$)",
+    "setpoint": r"set_?p|st?pt|sp$|(^|_)sp_|thermostat",
+    "supply": r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)",
+    "cooling": "cool|clg",
+    "heating": "heat|htg",
+    "outdoors": r"out(?!let)|amb|ext(?!ract)|(^|_)oat?(_|$)|dry.?bulb|weather|^t_?[ao]$",
+    "moisture": r"hum|(^|_)rh(_|$)|dew|wet",
+    "other quantity": r"^(?!.*temp).*(co2|voc|wind(?!ow)|sol|rad|sun|press|flow)",
+    "no room": "water|tank|supply|hum|rh|level|charge",
+}
+
+
+def suggests(name: str, trait: str) -> bool:
+    return bool(re.search(_TRAITS[trait], name.lower()))
+
+
+def field_for(name: str) -> str | None:
+    """The field of a weather file that a name clearly means."""
+    return next((field for field, each in _WEATHER.items() if re.search(each, words(name))), None)
+
+
+def point_kind(name: str) -> str | None:
+    """A field of a weather file, or a kind of point such as "zone_temp" or "valve"."""
+    text = words(name)
+    kinds = (
+        kind
+        for kind, (must, never) in _POINTS.items()
+        if re.search(must, text) and not re.search(never, text)
+    )
+    return field_for(name) or next(kinds, None)
+
+
+def namesake(name: str, siblings: Sequence[str], among: Sequence[str]) -> str | None:
+    """The one of `among` that shares what sets `name` apart, as north_valve and north_temp do."""
+
+    def marks(of: str, group: Sequence[str]) -> set[str]:
+        parts = [set(re.findall(r"[a-z]+|\d+", each.lower())) for each in (of, *group)]
+        return parts[0] - set.intersection(*parts[1:])
+
+    own = marks(name, siblings)
+    shared = [len(own & marks(each, among)) for each in among]
+    best = max(shared, default=0)
+    return among[shared.index(best)] if best and shared.count(best) == 1 else None
