@@ -58,7 +58,7 @@ def test_a_counter_becomes_a_power_and_is_never_read_as_one(tmp_path):
         read(tmp_path, text, METERED)
     reading = read(tmp_path, text, METERED, {"heat": {"reading": "counter"}})
     np.testing.assert_allclose(reading.log.columns["heat"], np.delete(VALVE, [99, 100, 199]))
-    assert reading.units["heat"] == "kW"
+    assert reading.log.signals.units["heat"] == "kW"
 
 
 def test_totals_are_not_averaged_into_a_longer_step(tmp_path):

@@ -67,7 +67,7 @@ def test_metasys_is_long_with_units_in_its_cells(tmp_path):
     reading = read(tmp_path, "\n".join(rows), {**SIGNALS, "meters": ["power"]}, points)
     assert_holds(reading, TIME, ZONE, VALVE)
     np.testing.assert_allclose(reading.log.columns["power"], np.arange(200) % 50)
-    assert reading.units == {"zone": "°C", "valve": "%", "power": "kW"}
+    assert reading.log.signals.units == {"zone": "°C", "valve": "%", "power": "kW"}
 
 
 def test_ecobee_has_titles_a_trailing_comma_and_empty_rows(tmp_path):
@@ -119,7 +119,7 @@ def test_energyplus_stamps_the_end_of_each_interval(tmp_path):
     # The row at 00:15 has the state stamped 00:15, and the action stamped 00:30.
     assert_holds(reading, time[:-1], zone[:-1], valve[1:])
     np.testing.assert_allclose(reading.log.columns["gas"], valve[1:])
-    assert reading.units["gas"] == "kW"
+    assert reading.log.signals.units["gas"] == "kW"
     assert "year-guessed" in said(read(tmp_path, text, signals, points))
     respelt = table(header, time, zone, valve, valve * 9e5)
     assert_holds(read(tmp_path, respelt, signals, points), time[:-1], zone[:-1], valve[1:])

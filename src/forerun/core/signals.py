@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 # A NumPy or JAX array. Code in core works on both, so that it loads without JAX.
 Array = Any
 
 # Derived from the time stamp: the local hour with its fraction, and 0 (Monday) to 6.
 CLOCK = ("hour", "weekday")
+
+Quantity = Literal[
+    "temperature", "outdoor_temperature", "sun", "occupancy", "humidity", "co2", "other"
+]
 
 
 class Read(NamedTuple):
@@ -29,6 +33,9 @@ class Signals:
     schedules: tuple[str, ...] = ()
     # What each action is, where the user said: "water", "valve", "power" or "setpoint".
     kinds: Mapping[str, str] = field(default_factory=dict)
+    # Of the signals for which a file or the study gives one.
+    units: Mapping[str, str] = field(default_factory=dict)
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)
 
     @property
     def simulated(self) -> tuple[str, ...]:

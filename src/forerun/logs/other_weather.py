@@ -69,7 +69,7 @@ def _from_epw(recipe: Recipe, own: Reading, path: Path, notes: Notes) -> OtherWe
             'which is, as in T_a = { epw = "dry_bulb" }, and likewise for the sun and the wind.'
         )
     log, states = own.log, recipe.signals.states
-    unit_of = dict(own.units)
+    unit_of = dict(own.log.signals.units)
     for name, field in fields.items():
         if FIELDS[field][1] == "W/m2" and name not in unit_of and 0 < log.columns[name].max() < 1.5:
             unit_of[name] = "kW/m2"
@@ -114,7 +114,7 @@ def _from_log(recipe: Recipe, own: Reading, path: Path) -> OtherWeather:
     other = read_log(replace(recipe, settings=settings, points=points, signals=signals), path)
     columns = dict(other.log.columns)
     for name in columns:
-        unit, wanted = other.units.get(name), own.units.get(name)
+        unit, wanted = other.log.signals.units.get(name), own.log.signals.units.get(name)
         if (
             unit
             and wanted

@@ -1,7 +1,7 @@
 """Exports in, a regular log out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,6 @@ class Reading:
     recipe: Recipe
     log: Log
     findings: tuple[Finding, ...]
-    units: Mapping[str, str]  # of the signals that have a known one
     inputs: tuple[Path, ...]
     standard: np.ndarray  # each row's seconds on the local clock without daylight saving
     periods: Mapping[str, int | None]  # of each logged point; None where it is logged on change
@@ -99,13 +98,14 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
         inputs += (epw.path,)
     columns = Columns(signals, recipe.points, trends, weather, grid, local, study, notes).build()
     keep = complete_rows(columns, local, step, settings, study, notes)
+    signals = replace(signals, units={n: unit_of[n] for n in signals.names if n in unit_of})
     log = Log(
         signals, float(step), local.astype("datetime64[s]"), np.zeros(grid.count, int), columns
     )
     log = log if keep.all() else log.select(keep)
     note_health(log, notes)
     periods = {name: trend.period for name, trend in trends.items()}
-    return Reading(recipe, log, notes.findings, unit_of, inputs, standard[keep], periods)
+    return Reading(recipe, log, notes.findings, inputs, standard[keep], periods)
 
 
 def _from_weather(

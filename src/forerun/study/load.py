@@ -62,7 +62,7 @@ def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
     from forerun.logs.read import Recipe, read_log
 
     signals = spec.signals.resolved
-    costs, _ = build_costs(spec.costs, {}, Context(signals, None, {}), file.name)
+    costs, _ = build_costs(spec.costs, {}, Context(signals, None), file.name)
     expressions = [cost.expression for cost in costs.values()]
     for name, policy in spec.policies.items():
         expressions += _expressions(policy, spec, f"{file.name}: policies.{name}")
@@ -74,7 +74,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
     from forerun.logs.other_weather import other_weather
 
     log = reading.log
-    context = Context(log.signals, log.step, reading.units)
+    context = Context(log.signals, log.step)
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
     policies, rules = {}, {}
     inputs = [*filter(None, [file.path]), *reading.inputs]

@@ -15,11 +15,11 @@ PIECES = 8
 class Valve(NamedTuple):
     """heat = φ(opening) (1 - pushback), where φ is piecewise linear from `shut` to `wide`."""
 
-    rise: Float[Array, "pieces *models"]  # of φ over each piece
+    rise: Float[Array, " pieces *models"]  # of φ over each piece
     shut: Value
     wide: Value
-    on_zone: Float[Array, "lags *models"]
-    on_heat: Float[Array, "lags *models"]
+    on_zone: Float[Array, " lags *models"]
+    on_heat: Float[Array, " lags *models"]
     floor: Value = 0.0
 
     def drive(self, opening: Value, xp: ModuleType = np) -> Value:

@@ -14,8 +14,8 @@ class Water(NamedTuple):
     """heat = UA (supply - emitter). The emitter trails the zone and the heat already given."""
 
     conductance: Value  # UA, and negative where the water cools
-    on_zone: Float[Array, "lags *models"]
-    on_heat: Float[Array, "lags *models"]
+    on_zone: Float[Array, " lags *models"]
+    on_heat: Float[Array, " lags *models"]
     floor: Value = 0.0  # or -inf, for water that cools a zone as readily as it heats it
     capacity: Value = np.inf
     start_up: Value = 0.0  # how much less heat comes on the first step after none

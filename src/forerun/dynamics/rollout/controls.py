@@ -15,7 +15,7 @@ from forerun.dynamics.rollout.lanes import Rows, at
 from forerun.logs.log import Log
 
 # Earlier actions, newest first, and whether each was simulated or is still the logged one.
-Past = tuple[Float[Array, "depth actions *lanes"], Float[Array, "depth *lanes"]]
+Past = tuple[Float[Array, "depth actions *lanes"], Float[Array, " depth *lanes"]]
 
 
 class Controls(eqx.Module):
@@ -49,8 +49,8 @@ class Controls(eqx.Module):
         return jnp.zeros((depth, len(self.actions), *lanes)), jnp.zeros((depth, *lanes))
 
     def step(
-        self, past: Past, rows: Rows, actions: Float[Array, "actions *lanes"]
-    ) -> tuple[Past, Float[Array, "controls *lanes"]]:
+        self, past: Past, rows: Rows, actions: Float[Array, " actions *lanes"]
+    ) -> tuple[Past, Float[Array, " controls *lanes"]]:
         if not self.computed:
             return past, actions
         (earlier, known), seen = past, dict(zip(self.reads, at(self.given, rows), strict=True))

@@ -94,7 +94,7 @@ class Ensemble(eqx.Module):
         hidden = Hidden(*lags, past, memories)
         return hidden, self._sense(following, rows), self.meters.read(rows, energy)
 
-    def _sense(self, deviation: Float[Array, "zones *lanes"], rows: Rows) -> Array:
+    def _sense(self, deviation: Float[Array, " zones *lanes"], rows: Rows) -> Array:
         """Keep readings on their sensor's grid, since thresholds in rules fall between its steps.
 
         Where the true value lay within the logged step is unknown, so it is spread evenly.

@@ -13,6 +13,6 @@ class Meters(eqx.Module):
     logged: Float[Array, "rows meters"]  # how far each could fall
 
     def read(
-        self, rows: Rows, energy: Float[Array, "loads *lanes"]
-    ) -> Float[Array, "meters *lanes"]:
+        self, rows: Rows, energy: Float[Array, " loads *lanes"]
+    ) -> Float[Array, " meters *lanes"]:
         return jnp.maximum((spread(self.members) * energy).sum(1), -at(self.logged, rows))

@@ -13,18 +13,18 @@ class Now(NamedTuple):
 
     rows: Rows
     form: Int[Array, " models"]  # which of the logged series belong to each model
-    controls: Float[Array, "controls *lanes"]
+    controls: Float[Array, " controls *lanes"]
     logged: Float[Array, "controls 1 episodes 1"]  # the controls on the replayed row
     warmth: Float[Array, "lags zones *lanes"]
-    free: Float[Array, "zones *lanes"]  # where the zones would go with the logged heat
+    free: Float[Array, " zones *lanes"]  # where the zones would go with the logged heat
     past_heat: Float[Array, "lags heats *lanes"]  # this equipment's own
 
 
 class Effect(NamedTuple):
     """Changes from the log."""
 
-    heat: Float[Array, "heats *lanes"]
-    energy: Float[Array, "loads *lanes"]  # what is drawn for it, as the meters see it
+    heat: Float[Array, " heats *lanes"]
+    energy: Float[Array, " loads *lanes"]  # what is drawn for it, as the meters see it
 
 
 class Plant(Protocol):

@@ -35,7 +35,7 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
         period=Period(
             start=str(log.time[0]), end=str(log.time[-1]), step_seconds=log.step, days=days
         ),
-        charts=[_daily(log, name, reading) for name in log.signals.names[:MOST_CHARTS]],
+        charts=[_daily(log, name) for name in log.signals.names[:MOST_CHARTS]],
     )
     costs: Rows = [[name, value, result.limits.get(name)] for name, value in logged.items()]
     tables = [
@@ -84,7 +84,7 @@ def _signals(reading: Reading) -> Table:
             spread = np.quantile(log.columns[name], (0, 0.5, 1)).tolist()
             jumps = str(len(spikes(log, name))) if part == "states" else None
             still = longest_still(log, name)[1]
-            rows.append([name, part[:-1], reading.units.get(name, ""), rate, *spread, still, jumps])
+            rows.append([name, part[:-1], log.signals.units.get(name, ""), rate, *spread, still, jumps])
     columns = [
         "signal",
         "part",
@@ -126,7 +126,7 @@ def _actions(log: Log) -> Table:
     return Table("data", "How much each action moves", columns, rows, caption)
 
 
-def _daily(log: Log, name: str, reading: Reading) -> Chart:
+def _daily(log: Log, name: str) -> Chart:
     """A signal's mean and range: by day, or by hour in a short log."""
     unit = "D" if len(log.dates) > 10 else "h"
     bins = log.time.astype(f"datetime64[{unit}]")
@@ -142,4 +142,4 @@ def _daily(log: Log, name: str, reading: Reading) -> Chart:
     )
     series = Series(name, times.astype(str).tolist(), y, below, above)
     title = f"{name}: mean and range by {'day' if unit == 'D' else 'hour'}"
-    return Chart("data", title, "", reading.units.get(name, name), [series])
+    return Chart("data", title, "", log.signals.units.get(name, name), [series])

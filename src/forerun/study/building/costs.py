@@ -24,7 +24,6 @@ class Context:
 
     signals: Signals
     step: float | None
-    units: Mapping[str, str]
 
 
 class Formula(Strict):
@@ -54,7 +53,7 @@ class Discomfort(Strict):
         for zone in self.zones or context.signals.states:
             sides = [f"({self.low}) - {zone}"] if self.low is not None else []
             sides += [f"{zone} - ({self.high})"] if self.high is not None else []
-            kelvin = " / 1.8" if context.units.get(zone) == "°F" else ""
+            kelvin = " / 1.8" if context.signals.units.get(zone) == "°F" else ""
             terms.append(f"max({', '.join(sides)}, 0){kelvin}")
         return f"ahead(({self.when}) * mean({', '.join(terms)}), 1) * step_hours"
 
@@ -65,7 +64,7 @@ class _Metered(Strict):
     def kilowatts(self, context: Context) -> str:
         terms = []
         for power in self.power:
-            unit = context.units.get(power, "kW")
+            unit = context.signals.units.get(power, "kW")
             if quantity(unit) == "energy":
                 raise ValueError(
                     f"{power!r} is in {unit}, not a power. Under [points] {power}, add "

@@ -140,7 +140,7 @@ def read_spec(source: Source | StudyFile) -> BuildingSpec:
     for name in spec.points:
         ingredients(name, spec.points, file.name)
     _check_spelling(spec, file.name)
-    costs, _ = build_costs(spec.costs, spec.limits, Context(signals, None, {}), file.name)
+    costs, _ = build_costs(spec.costs, spec.limits, Context(signals, None), file.name)
     for name, policy in spec.policies.items():
         policy.check(signals, f"{file.name}: policies.{name}", file.folder)
     _check_learn(spec, list(costs), f"{file.name}: [learn]")

@@ -62,7 +62,7 @@ def draft(logs: Sequence[str | Path], folder: Path, options: Mapping[str, Any]) 
             spare.pop()
     guesses = [each.message for each in reading.findings if each.code.endswith("-guessed")]
     roles = {name: each.kind for each, name in names.items()}
-    lines += cost_lines(reading.log, reading.units, roles) + policy_lines(reading.log, roles)
+    lines += cost_lines(reading.log, roles) + policy_lines(reading.log, roles)
     return "\n".join([*top, *(f"# guess: {_comment(each)}" for each in guesses), *lines, ""])
 
 

@@ -13,11 +13,11 @@ NUDGE = 0.03  # of an action's range, between the example candidates
 MOST_ROWS = 20_000  # enough to fit a few numbers
 
 
-def cost_lines(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> list[str]:
+def cost_lines(log: Log, kinds: Mapping[str, str]) -> list[str]:
     """`kinds` says what each signal was guessed to be."""
     signals = log.signals
     lines = ["", "# What matters to you, for one step. Each is reported for a day.", "[costs]"]
-    energy = _energy(log, units, kinds)
+    energy = _energy(log, kinds)
     lines += [f"energy = {energy}"] if energy else []
     if not signals.states:
         return lines
@@ -40,8 +40,8 @@ def cost_lines(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> 
     return lines + (["", "[learn]", 'minimise = "energy"'] if energy else [])
 
 
-def _energy(log: Log, units: Mapping[str, str], kinds: Mapping[str, str]) -> str | None:
-    signals = log.signals
+def _energy(log: Log, kinds: Mapping[str, str]) -> str | None:
+    signals, units = log.signals, log.signals.units
     powers = signals.meters or [name for name in signals.actions if signals.kinds[name] == "power"]
     if any(kinds[name] == "runtime" for name in powers):
         return f'"{" + ".join(powers)}"  # guess: run time stands in for energy'
