@@ -55,6 +55,10 @@ class Expression:
     text: str
     tree: Node
 
+    @classmethod
+    def of(cls, signal: str) -> "Expression":
+        return cls(signal, Signal(Read(signal)))
+
     @cached_property
     def reads(self) -> tuple[Read, ...]:
         return reads_of(self.tree)

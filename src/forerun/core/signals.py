@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
-
-# A NumPy or JAX array. Code in core works on both, so that it loads without JAX.
-Array = Any
+from typing import Literal, NamedTuple
 
 # Derived from the time stamp: the local hour with its fraction, and 0 (Monday) to 6.
 CLOCK = ("hour", "weekday")

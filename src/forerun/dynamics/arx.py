@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.logs.log import Log
 
 MAX_ORDER = 96

@@ -7,7 +7,8 @@ import equinox as eqx
 import numpy as np
 
 from forerun.core.costs import Cost
-from forerun.core.signals import Array, Read
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
 from forerun.dynamics.rollout.episodes import Episodes
 from forerun.logs.log import Log
 
