@@ -6,8 +6,8 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
-from forerun.core.errors import InputError
 from forerun.core.arrays import Array
+from forerun.core.errors import InputError
 from forerun.core.signals import Read
 from forerun.logs.log import Log
 

@@ -1,4 +1,4 @@
-"""The models that replay simulates: controls, equipment, zones, meters and sensors, in that order."""
+"""The models that replay simulates: controls, then equipment, zones, meters and sensors."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -45,14 +45,14 @@ class Ensemble(eqx.Module):
     def take(self, models: np.ndarray) -> "Ensemble":
         def members(each: Ensemble) -> Any:
             own = [each.form, each.balance, *([] if self.forcing is None else [each.forcing])]
-            return [*own, *(part.members for part in (*each.plant, each.meters))]
+            return [*own, each.meters.members, *(part.members for part in each.plant)]
 
         return self._mapped(members, lambda leaf: leaf[..., models])
 
     def on(self, log: Log, rows: np.ndarray, draughts: np.ndarray, forcing: Array) -> "Ensemble":
         """For days that borrow those logged rows."""
         borrowed = self._mapped(
-            lambda each: [part.logged for part in (*each.plant, each.meters)],
+            lambda each: [each.meters.logged, *(part.logged for part in each.plant)],
             lambda leaf: leaf[rows],
         )
         controls = self.controls.on(log, rows)

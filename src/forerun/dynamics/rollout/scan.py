@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from forerun.core.policy import Memory, Policy
 from forerun.core.arrays import Array
+from forerun.core.policy import Memory, Policy
 from forerun.core.signals import Read
 from forerun.dynamics.rollout.tape import Frame, Tape
 

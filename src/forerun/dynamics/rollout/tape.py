@@ -6,8 +6,8 @@ from typing import NamedTuple
 import equinox as eqx
 import numpy as np
 
-from forerun.core.costs import Cost
 from forerun.core.arrays import Array
+from forerun.core.costs import Cost
 from forerun.core.signals import Read
 from forerun.dynamics.rollout.episodes import Episodes
 from forerun.logs.log import Log

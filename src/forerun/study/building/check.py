@@ -84,7 +84,9 @@ def _signals(reading: Reading) -> Table:
             spread = np.quantile(log.columns[name], (0, 0.5, 1)).tolist()
             jumps = str(len(spikes(log, name))) if part == "states" else None
             still = longest_still(log, name)[1]
-            rows.append([name, part[:-1], log.signals.units.get(name, ""), rate, *spread, still, jumps])
+            rows.append(
+                [name, part[:-1], log.signals.units.get(name, ""), rate, *spread, still, jumps]
+            )
     columns = [
         "signal",
         "part",
