@@ -5,6 +5,7 @@ from dataclasses import replace
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from forerun.core.arrays import Array
 from forerun.core.errors import InputError
@@ -21,9 +22,9 @@ class Arx(eqx.Module):
     Each meter, which the paper does not have, is regressed on the same terms.
     """
 
-    weights: Array  # (regressors, states + meters, models)
-    regressors: Array  # (rows, regressors) as logged: state lags, actions, disturbances, 1
-    outputs: Array  # (rows, states + meters) as logged
+    weights: Float[Array, "regressors outputs models"]
+    regressors: Float[Array, "rows regressors"]  # as logged: state lags, actions, disturbances, 1
+    outputs: Float[Array, "rows outputs"]  # as logged: the states, then the meters
     order: int = eqx.field(static=True)
     zones: int = eqx.field(static=True)
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from forerun.core.arrays import Array
 from forerun.logs.log import Log
 
 MAX_BLOCKS = 24
@@ -23,8 +24,8 @@ class Terms:
     places: dict[object, slice] = field(default_factory=dict)
     positive: list[bool] = field(default_factory=list)
 
-    def add(self, name: object, columns: np.ndarray, positive: bool = False) -> None:
-        columns = columns[:, None] if columns.ndim == 1 else columns
+    def add(self, name: object, values: Array, positive: bool = False) -> None:
+        columns = np.reshape(values, (len(values), -1))
         self.places[name] = slice(len(self.positive), len(self.positive) + columns.shape[1])
         self.columns.append(columns)
         self.positive += [positive] * columns.shape[1]

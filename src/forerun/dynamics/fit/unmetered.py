@@ -57,7 +57,8 @@ def _law(log: Log, guess: Guess) -> Water | Valve:
 
 def realise(log: Log, chosen: Sequence[Guess]) -> list[Emitter]:
     """Run the guessed emitters over the log."""
-    laws, found = {guess: _law(log, guess) for guess in chosen}, {}
+    laws = {guess: _law(log, guess) for guess in chosen}
+    found: dict[Guess, Emitter] = {}
     for kind in {type(law) for law in laws.values()}:
         found |= _run(log, {guess: law for guess, law in laws.items() if type(law) is kind})
     return [found[guess] for guess in chosen]

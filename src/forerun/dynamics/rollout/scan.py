@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float
 
 from forerun.core.arrays import Array
 from forerun.core.policy import Memory, Policy
@@ -36,17 +37,23 @@ class Dynamics(Protocol):
 
 
 class Rollout(NamedTuple):
-    daily: Array  # (days, costs, *lanes): each day's sum, or its peak
-    trace: Array  # (traced steps, states + actions + meters, *lanes): deviations from the log
-    failed: Array  # (*lanes): the policy gave a value that is not a finite number
+    daily: Float[Array, "days costs *lanes"]  # each day's sum, or its peak
+    trace: Float[Array, "steps signals *lanes"]  # deviations from the log
+    failed: Bool[Array, "*lanes"]  # the policy gave a value that is not a finite number
+
+
+class _Totals(NamedTuple):
+    daily: list[Float[jax.Array, " days *lanes"]]
+    trace: Float[jax.Array, "steps signals *lanes"]
+    failed: Bool[jax.Array, "*lanes"]
 
 
 class _Carry(NamedTuple):
     hidden: Any
     memories: list[Memory]
-    states: Array
-    past: dict[str, Array]  # a ring of earlier deviations, for signals that are read with a lag
-    out: Rollout
+    states: Float[Array, " states *lanes"]
+    past: dict[str, jax.Array]  # a ring of earlier deviations, for signals that are read with a lag
+    out: _Totals
 
 
 def stack(policies: Sequence[Policy]) -> Policy:
@@ -78,7 +85,7 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
         ],
         states=jnp.zeros((len(tape.names[0]), *lanes)),
         past={name: jnp.zeros((depth, *lanes)) for name, depth in depths.items()},
-        out=Rollout(
+        out=_Totals(
             [jnp.full((tape.days, *lanes), -jnp.inf if peak else 0.0, float) for peak in peaks],
             jnp.zeros((tape.traced + 1, len(shown), *watched) if tape.traced else 1),
             jnp.zeros(lanes, bool),
@@ -126,11 +133,11 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
             trace = trace.at[frame.trace].set(kept)
         failed |= ~jnp.isfinite(wanted).all(0) & (jnp.abs(states) < 1e9).all(0)
         past = {n: ring.at[t % len(ring)].set(known[n, 0]) for n, ring in carry.past.items()}
-        out = Rollout(daily, trace, failed)
+        out = _Totals(daily, trace, failed)
         return _Carry(hidden, memories, following, past, out), None
 
     out = jax.lax.scan(step, first, (jnp.arange(len(tape.frames.rows)), tape.frames))[0].out
-    return out._replace(daily=jnp.stack(out.daily, 1), trace=out.trace[:-1])
+    return Rollout(jnp.stack(out.daily, 1), out.trace[:-1], out.failed)
 
 
 def _over(size: int, function: Any, axes: Any) -> Any:
@@ -171,7 +178,9 @@ def _act(
     return [memory for memory, _ in results], actions.swapaxes(0, 1)
 
 
-def _score(tape: Tape, values: dict[Read, Array], frame: Frame, daily: list[Array]) -> list[Array]:
+def _score(
+    tape: Tape, values: dict[Read, Array], frame: Frame, daily: list[jax.Array]
+) -> list[jax.Array]:
     """Each cost by day, with this step added. Stacked, they would make XLA drop its vectors."""
     weight = frame.weight[:, None]
     day, totals = frame.day if tape.days > 1 else 0, []

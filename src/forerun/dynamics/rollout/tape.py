@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import Bool, Float, Int
 
 from forerun.core.arrays import Array
 from forerun.core.costs import Cost
@@ -14,24 +15,24 @@ from forerun.logs.log import Log
 
 
 class Frame(NamedTuple):
-    """One step. Stacked along a first axis in a tape; E is the number of episodes."""
+    """One step. Stacked along a first axis in a tape."""
 
-    rows: Array  # (E,) the logged row that is replayed
-    age: Array  # (E,) steps since the run began
-    moves: Array  # (E,) false on a segment's last row, which has no next state
-    seen: Array  # (policy reads, E) as logged
-    actions: Array  # (actions, E) as logged
-    scored: Array  # (cost reads, E) as logged, for the row that is being scored
-    weight: Array  # (E,) of that row: its discount, or 0
-    day: Array  # () where its cost is added up
-    trace: Array  # () where this step is recorded, or one past the end
+    rows: Int[Array, " episodes"]  # the logged row that is replayed
+    age: Int[Array, " episodes"]  # steps since the run began
+    moves: Bool[Array, " episodes"]  # false on a segment's last row, which has no next state
+    seen: Float[Array, "policy_reads episodes"]  # as logged
+    actions: Float[Array, "actions episodes"]  # as logged
+    scored: Float[Array, "cost_reads episodes"]  # as logged, for the row that is being scored
+    weight: Float[Array, " episodes"]  # of that row: its discount, or 0
+    day: Int[Array, ""]  # where its cost is added up
+    trace: Int[Array, ""]  # where this step is recorded, or one past the end
 
 
 class Tape(eqx.Module):
     """Costs may look ahead at simulated signals, so a row is scored `delay` steps late."""
 
     frames: Frame
-    bounds: Array  # (2, actions)
+    bounds: Float[Array, "2 actions"]
     names: tuple[tuple[str, ...], ...] = eqx.field(static=True)  # states, actions, meters
     policy_reads: tuple[Read, ...] = eqx.field(static=True)
     cost_reads: tuple[Read, ...] = eqx.field(static=True)
