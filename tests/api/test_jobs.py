@@ -72,6 +72,18 @@ def test_a_result_of_the_first_release_still_opens():
     assert result.sentence in result.to_html()
 
 
+def test_every_stored_field_keeps_its_name_and_value():
+    def kept(old, new):
+        if isinstance(old, dict):
+            return all(key in new and kept(value, new[key]) for key, value in old.items())
+        if isinstance(old, list):
+            return len(old) == len(new) and all(map(kept, old, new))
+        return old == new
+
+    again = json.loads(forerun.load_result(STORED).model_dump_json())
+    assert kept(json.loads(STORED.read_bytes()), again)
+
+
 def test_a_result_with_only_the_required_fields_opens(tmp_path):
     gentle = {"costs": {"energy": {"estimate": 815.2, "low": 809, "high": 822}}, "verdict": "pass"}
     least = {"format": 1, "method": "replay", "baseline": {}, "policies": {"gentle": gentle}}

@@ -74,11 +74,11 @@ def test_every_model_is_stable_and_more_heat_never_cools(plant, meter):
     building = RcBuilding(plant, days=10, noise=0.2, unlogged=3, meter=meter, seed=2)
     building.given["outdoor"] += 28 * (plant == "chiller")
     found = fitted(building)
-    decay, response = found.ensemble.decay, found.ensemble.members.response[:, :, 0]
+    decay, response = found.ensemble.decay, found.ensemble.balance.response[:, :, 0]
     kernels = np.einsum("tk,kim->tim", (1 - decay) * decay ** np.arange(3000)[:, None], response)
-    assert found.drives[0].sign == (-1 if plant == "chiller" else 1)
+    assert found.emitters[0].sign == (-1 if plant == "chiller" else 1)
     assert (kernels[:, 0].sum(0) < 1).all()
-    assert (kernels * np.array([1, found.drives[0].sign])[:, None]).min() > -1e-9
+    assert (kernels * np.array([1, found.emitters[0].sign])[:, None]).min() > -1e-9
 
 
 def test_fahrenheit_gives_the_same_answer_as_celsius():
@@ -98,7 +98,7 @@ def test_the_outdoor_temperature_is_found_without_its_name():
     frame = building.frame(rule("power")).rename({"outdoor": "c", "sun": "a", "occupied": "b"})
     study = building.study() | {"costs": {"energy": "heat"}, "limits": {}}
     study["signals"]["disturbances"] = ["a", "b", "c"]
-    weather = fit_building(load_study(study, frame).log, members=12).weather
+    weather = fit_building(load_study(study, frame).log, members=12).system.weather
     assert (weather.outdoor, weather.sunny, list(weather.others)) == ("c", ("a",), ["b"])
 
 

@@ -33,7 +33,7 @@ def imitated(building: Building, new: Log, rows: np.ndarray) -> tuple[Log, Polic
     """
     log, columns, rules, missed = building.log, dict(new.columns), [], 0.0
     for action in log.signals.actions:
-        zones = dict.fromkeys(z for d in building.drives if d.action == action for z in d.zones)
+        zones = dict.fromkeys(z for d in building.emitters if d.part.reads(action) for z in d.zones)
         fed_back = [Read(action, -1), *(Read(z, -lag) for z in list(zones)[:5] for lag in (0, 1))]
         reads = [*fed_back, *map(Read, log.signals.disturbances)]
         leads = range(0, round(6 * 3600 / log.step) + 1, max(1, round(900 / log.step)))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from forerun.dynamics.drives import Drive
+from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import effects, excitation
 from forerun.dynamics.rollout.episodes import unsettled
@@ -21,12 +21,12 @@ class LoggedAction:
     name: str
 
     @property
-    def drives(self) -> list[Drive]:
-        return [drive for drive in self.building.drives if drive.action == self.name]
+    def emitters(self) -> list[Emitter]:
+        return [emitter for emitter in self.building.emitters if emitter.part.reads(self.name)]
 
     @property
     def is_setpoint(self) -> bool:
-        return self.drives[0].kind == "setpoint"
+        return self.emitters[0].part.thermostatic
 
     @property
     def span(self) -> float:
@@ -41,7 +41,7 @@ class LoggedAction:
         """The share of its movement that nothing else in the log could stand in for."""
         building, log = self.building, self.building.log
         # With no column for people, a comfort schedule may well mark their coming and going.
-        levels = [len(np.unique(log.column(name))) for name in building.weather.others]
+        levels = [len(np.unique(log.column(name))) for name in building.system.weather.others]
         people = any(count < CALIBRATION.occupancy_levels for count in levels)
         own = excitation(building, self.name, () if people else log.signals.schedules)
         return float(own.std() / max(self.movement, CALIBRATION.movement_floor * self.span))
@@ -59,7 +59,7 @@ def fragmented(action: LoggedAction) -> str | None:
 
 
 def idle(action: LoggedAction) -> str | None:
-    active_steps = max(int((drive.heat != 0).sum()) for drive in action.drives)
+    active_steps = max(int((emitter.heat != 0).sum()) for emitter in action.emitters)
     if active_steps >= CALIBRATION.least_active_days * action.building.log.steps_per_day:
         return None
     return f"{action.name} hardly ever called for heating or cooling in the log."

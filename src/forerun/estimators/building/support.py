@@ -10,7 +10,7 @@ from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Experiment, Finding
 from forerun.core.policy import Policy
-from forerun.dynamics.drives import Drive
+from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import Forecast, forecasts
 from forerun.dynamics.rollout.episodes import unsettled
@@ -75,8 +75,10 @@ class Support:
         evidence = [_evidence(building, action) for action in building.log.signals.actions]
         predicted = forecasts(building)
         inflation = Inflation(
-            plant=tuple((not drive.meter, drive.kind == "setpoint") for drive in building.drives),
-            no_outdoor=not building.weather.outdoor,
+            plant=tuple(
+                (not emitter.meter, emitter.part.thermostatic) for emitter in building.emitters
+            ),
+            no_outdoor=not building.system.weather.outdoor,
             fragmented=float(unsettled(building.log)),
             misfit=float(np.mean([each.unexplained for each in predicted])),
         )
@@ -138,7 +140,7 @@ def _evidence(building: Building, name: str) -> Evidence:
     # No experiment mends the gaps in a log.
     experiment = None if failed is fragmented else propose(building, name)
     idle_setpoint = failed is idle and action.is_setpoint
-    probe = _engaged(action.drives) if idle_setpoint else _departure(building.log, (name,))
+    probe = _engaged(action.emitters) if idle_setpoint else _departure(building.log, (name,))
     return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
 
 
@@ -158,8 +160,8 @@ def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
     return combine("max", parts)
 
 
-def _engaged(drives: list[Drive]) -> Expression:
+def _engaged(emitters: list[Emitter]) -> Expression:
     """A setpoint that no zone comes near changes nothing, wherever it is put."""
     near = CALIBRATION.setpoint_margin
-    parts = [(f"{d.sign} * (ahead(b, 1) - a) < {near}", d.action, d.zones[0]) for d in drives]
+    parts = [(f"{d.sign} * (ahead(b, 1) - a) < {near}", d.part.name, d.zones[0]) for d in emitters]
     return combine("max", parts)

@@ -11,24 +11,25 @@ from forerun.estimators.building.support import Evidence, Support
 from forerun.study.building.charts import rounded, stamps
 
 KINDS = {
-    "water": "a temperature that draws the zone towards it",
+    "supply_temp": "a temperature that draws the zone towards it",
     "valve": "a valve or power command",
     "power": "a power",
-    "setpoint": "a thermostat's setpoint",
+    "heating_setpoint": "a thermostat's setpoint",
+    "cooling_setpoint": "a thermostat's setpoint",
 }
 
 
 def model_findings(building: Building, support: Support) -> list[Finding]:
-    log, found = building.log, []
-    if not building.weather.outdoor:
+    log, outdoor, found = building.log, building.system.weather.outdoor, []
+    if not outdoor:
         message = (
             "No disturbance looks like the outdoor temperature. Without it, the heat that a "
             "warmer or cooler zone needs is poorly known. Add it, from the log or an EPW file."
         )
         found.append(Finding("no-outdoor-temperature", message, "warning"))
-    elif log.column(building.weather.outdoor).max() < 40 < log.column(log.signals.states[0]).min():
+    elif log.column(outdoor).max() < 40 < log.column(log.signals.states[0]).min():
         message = (
-            f"{building.weather.outdoor} is taken to be in the same unit as the states, which "
+            f"{outdoor} is taken to be in the same unit as the states, which "
             "makes it cold throughout. If it is in °C, give its `logged_unit` under [points]."
         )
         found.append(Finding("outdoor-unit", message, "warning"))
@@ -45,7 +46,7 @@ def model_findings(building: Building, support: Support) -> list[Finding]:
 
 
 def model_tables(building: Building, support: Support) -> list[Table]:
-    outdoor = building.weather.outdoor or "nothing"
+    outdoor = building.system.weather.outdoor or "nothing"
     return [
         Table(
             "validation",
@@ -71,10 +72,11 @@ def model_tables(building: Building, support: Support) -> list[Table]:
 
 
 def _action_row(building: Building, evidence: Evidence) -> list[float | str | None]:
-    drive = next(drive for drive in building.drives if drive.action == evidence.action)
-    effect = "unknown" if evidence.grade == "blind" else "heats" if drive.sign > 0 else "cools"
+    emitter = next(emitter for emitter in building.emitters if emitter.part.reads(evidence.action))
+    effect = "unknown" if evidence.grade == "blind" else "heats" if emitter.sign > 0 else "cools"
     share = round(100 * evidence.own_share, 0)
-    return [drive.action, KINDS[drive.kind], effect, drive.meter or "none", share, evidence.grade]
+    kind, meter = KINDS[emitter.part.control], emitter.meter or "none"
+    return [evidence.action, kind, effect, meter, share, evidence.grade]
 
 
 def model_charts(support: Support) -> list[Chart]:

@@ -41,7 +41,7 @@ def under_weather(
     if any(each.estimate is None for each in base.costs.values()):
         reason = next(each.message for each in base.findings if each.severity == "refusal")
         raise InputError(f"This log cannot give a baseline under other weather. {reason}")
-    sunless = not set(building.weather.sunny) & set(other.log.columns)
+    sunless = not set(building.system.weather.sunny) & set(other.log.columns)
     reference = Simulated(base)
     margins = weather_margins(reference.baseline, baseline(log, study.costs), missed, sunless)
     message = f"All figures are for the weather in {path.name}. The baseline is simulated, with "
