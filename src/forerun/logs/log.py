@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.core.expressions import Expression
 from forerun.core.signals import Read, Signals
 
@@ -23,6 +24,7 @@ class Log:
     time: np.ndarray  # datetime64[s] on the local clock, so the autumn hour can repeat
     segment: np.ndarray  # integers that rise at each gap
     columns: Mapping[str, np.ndarray]  # float64
+    equipment: tuple[Part, ...] = ()  # as the study states it
 
     def __len__(self) -> int:
         return len(self.time)

@@ -1,6 +1,7 @@
 """From a study file to a study that is ready to run."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ from forerun.core.errors import InputError
 from forerun.core.expressions import Expression
 from forerun.core.signals import CLOCK
 from forerun.study.building.costs import Context, build_costs
+from forerun.study.building.equipment import build_parts
 from forerun.study.building.migrations import migrated
 from forerun.study.building.spec import BuildingSpec, Source, StudyFile, read_spec
 from forerun.study.building.study import BuildingStudy, Learning
@@ -61,11 +63,13 @@ def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
     """The study's log."""
     from forerun.logs.read import Recipe, read_log
 
-    signals = spec.signals.resolved
+    signals = replace(spec.signals.resolved, quantities=spec.quantities)
     costs, _ = build_costs(spec.costs, {}, Context(signals, None), file.name)
     expressions = [cost.expression for cost in costs.values()]
     for name, policy in spec.policies.items():
         expressions += _expressions(policy, spec, f"{file.name}: policies.{name}")
+    parts = build_parts(spec.equipment, signals, None, file.name)
+    expressions += [control for part in parts for control in part.controls.values()]
     clock = _reads_clock(expressions)
     return read_log(Recipe(spec.log, spec.points, signals, file.folder, file.name, clock), log)
 
@@ -74,6 +78,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
     from forerun.logs.other_weather import other_weather
 
     log = reading.log
+    log = replace(log, equipment=build_parts(spec.equipment, log.signals, log.step, file.name))
     context = Context(log.signals, log.step)
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
     policies, rules = {}, {}

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from forerun.core.arrays import Array
-from forerun.dynamics.system.system import Part
+from forerun.core.equipment import Part
 
 Value: TypeAlias = float | Float[Array, "..."]  # all of one call's broadcast together
 Lagged: TypeAlias = Float[Array, "lags ..."]

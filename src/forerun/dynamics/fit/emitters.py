@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.valve import PIECES, Valve, ramps
 from forerun.dynamics.equipment.water import Water
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
-from forerun.dynamics.system.system import Part, command_range
+from forerun.dynamics.system.system import command_range
 from forerun.dynamics.zones.lags import LAGS, bank, previous, within
 from forerun.logs.log import Log
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.balance import fit_zone, heat_columns, zone_terms
 from forerun.dynamics.fit.emitters import fit_valves, fit_water
@@ -11,7 +12,7 @@ from forerun.dynamics.fit.least_squares import solve
 from forerun.dynamics.fit.noise import Noise
 from forerun.dynamics.fit.thermostats import Loop, find_loops
 from forerun.dynamics.fit.unmetered import Guess, guesses, realise
-from forerun.dynamics.system.system import Part, System
+from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.lags import bank
 from forerun.logs.log import Log
 

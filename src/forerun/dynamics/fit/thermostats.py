@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.thermostat import Thermostat
 from forerun.dynamics.fit.emitters import polarity
-from forerun.dynamics.system.system import Part, System
+from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.lags import following, previous
 from forerun.logs.log import Log
 

@@ -56,7 +56,7 @@ def other_days(building: Building, days: Log, seed: int) -> Moved:
     for name in log.signals.states if joined else ():
         columns[name][len(lead)] = log.column(name)[-1]
     segment = np.r_[days.segment[:1].repeat(len(lead)), days.segment]
-    whole = Log(log.signals, log.step, np.r_[log.time[lead], days.time], segment, columns)
+    whole = replace(log, time=np.r_[log.time[lead], days.time], segment=segment, columns=columns)
     members = len(building.ensemble) // len(building.forms)
     replayed = np.column_stack([_some_rows(log, days, rng) for _ in range(members)])
     bias = rng.normal(size=members)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.valve import PIECES, Valve
 from forerun.dynamics.equipment.water import Water
-from forerun.dynamics.system.system import Part, command_range
+from forerun.dynamics.system.system import command_range
 from forerun.dynamics.zones.lags import LAGS, advance, bank, decays, within
 from forerun.logs.log import Log
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from forerun.core.equipment import Control, Part
 from forerun.core.expressions import Expression
-from forerun.dynamics.system.system import Control, Part
 from forerun.dynamics.zones.lags import following
 from forerun.logs.log import Log
 from forerun.logs.points.vocabulary import suggests

@@ -2,69 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TypeVar, cast
 
 import numpy as np
 
+from forerun.core.arrays import Array
+from forerun.core.equipment import Part
 from forerun.core.expressions import Expression
+from forerun.core.signals import Quantity
 from forerun.logs.log import Log
+from forerun.logs.points.units import UNITS
 
-Kind = Literal["water", "air", "vav", "direct"]
-Control = Literal[
-    "supply_temp",
-    "valve",
-    "power",
-    "heating_setpoint",
-    "cooling_setpoint",
-    "outdoor_air",
-    "running",
-]
-Fuel = Literal["resistance", "boiler", "compressor", "network"]
-
-
-@dataclass(frozen=True)
-class Source:
-    """What makes a part's heat or cold, and where its energy shows."""
-
-    by: Fuel
-    meter: str | None = None
-    backup: bool = False  # resistance heat, for what a compressor cannot give
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One piece of equipment."""
-
-    name: str
-    kind: Kind
-    zones: tuple[str, ...]
-    controls: Mapping[Control, Expression]
-    heating: Source | None = None
-    cooling: Source | None = None
-    fan: str | None = None  # the meter on which its fan shows
-    stated: bool = False  # by the study, and not inferred from the log
-    rivals: tuple["Part", ...] = ()  # other readings of the same controls, for the fit to judge
-
-    @property
-    def readings(self) -> tuple["Part", ...]:
-        return (self, *self.rivals)
-
-    @property
-    def thermostatic(self) -> bool:
-        """Whether each zone has a thermostat that decides its heat."""
-        return "heating_setpoint" in self.controls or "cooling_setpoint" in self.controls
-
-    @property
-    def control(self) -> Control:
-        """The first of its controls: for a part with no thermostat, the one that sets its heat."""
-        return next(iter(self.controls))
-
-    @property
-    def command(self) -> Expression:
-        return self.controls[self.control]
-
-    def reads(self, signal: str) -> bool:
-        return any(read.signal == signal for each in self.controls.values() for read in each.reads)
+T = TypeVar("T", bound=Array)
 
 
 @dataclass(frozen=True)
@@ -96,6 +45,16 @@ class System:
     # A part's own meter, and a meter's own part, where either has one.
     meter_of: Mapping[str, str] = field(default_factory=dict)
     part_of: Mapping[str, str] = field(default_factory=dict)
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)  # of states and disturbances
+    scale: str = "°C"  # of every temperature
+
+    @property
+    def degree(self) -> float:
+        """A kelvin, on the log's scale."""
+        return 1 / UNITS[self.scale].size
+
+    def celsius(self, temperature: T) -> T:
+        return cast(T, (temperature - UNITS[self.scale].zero) / self.degree)
 
     def meters_for(self, log: Log, part: str, activity: np.ndarray) -> list[str]:
         """The meters that may measure a part's heat: its own, or those that follow it best."""

@@ -13,12 +13,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from forerun.core.errors import InputError, suggest
-from forerun.core.signals import CLOCK, Signals
+from forerun.core.signals import CLOCK, Quantity, Signals
 from forerun.core.strict import Many, Strict
 from forerun.logs.limits import MAX_SIGNALS
 from forerun.logs.points.formulas import ingredients
 from forerun.logs.settings import LogSettings, Point
 from forerun.study.building.costs import Context, CostSpec, Discomfort, LimitSpec, build_costs
+from forerun.study.building.equipment import EquipmentSpec, build_parts
 from forerun.study.building.migrations import migrated
 from forerun.study.file import read_toml, validated
 from forerun.study.policies import PolicySpec
@@ -82,6 +83,8 @@ class BuildingSpec(Strict):
     log: LogSettings = LogSettings()
     points: dict[str, Point] = Field(default_factory=dict)
     signals: SignalsSpec
+    quantities: dict[str, Quantity] = Field(default_factory=dict)
+    equipment: dict[str, EquipmentSpec] = Field(default_factory=dict)
     costs: dict[str, CostSpec] = Field(default_factory=dict)
     limits: dict[str, LimitSpec] = Field(default_factory=dict)
     learn: LearnSpec = LearnSpec()
@@ -139,7 +142,11 @@ def read_spec(source: Source | StudyFile) -> BuildingSpec:
             )
     for name in spec.points:
         ingredients(name, spec.points, file.name)
+    for name in (name for name in spec.quantities if name not in signals.names):
+        hint = suggest(name, signals.names)
+        raise InputError(f"{file.name}: [quantities]: {name!r} is not in [signals]. {hint}")
     _check_spelling(spec, file.name)
+    build_parts(spec.equipment, signals, None, file.name)
     costs, _ = build_costs(spec.costs, spec.limits, Context(signals, None), file.name)
     for name, policy in spec.policies.items():
         policy.check(signals, f"{file.name}: policies.{name}", file.folder)
@@ -152,6 +159,7 @@ def _check_spelling(spec: BuildingSpec, source: str) -> None:
     signals = spec.signals.resolved
     texts = [str(each.model_dump(exclude={"kind"}).values()) for each in spec.costs.values()]
     texts += [str(text) for each in spec.policies.values() for text in (each.rule or {}).values()]
+    texts += [text for each in spec.equipment.values() for text in each.controls.values()]
     if any(isinstance(each, Discomfort) and not each.zones for each in spec.costs.values()):
         texts += signals.states
     for name in signals.names:

@@ -1,0 +1,27 @@
+"""Any burner. One that condenses gains up to 11 points as its return falls below the dew point."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from forerun.dynamics.equipment.emitter import Value
+from forerun.dynamics.equipment.prior import Prior
+from forerun.dynamics.equipment.source import firing
+
+DRY, LATENT = 0.85, 0.11  # of the fuel's gross heat
+HALF_CONDENSED = 52.0  # °C of supply, whose return is some 10 K cooler
+
+
+class Boiler(NamedTuple):
+    typical: Value = 1.0
+    standby: Value = 0.0
+    condensing: Value = 0.0  # from 0 to 1
+
+    def draw(self, load: Value, supply: Value, outdoor: Value, xp: ModuleType = np) -> Value:
+        condensed = 1 / (1 + xp.exp((supply - HALF_CONDENSED) / 8))
+        efficiency = DRY + LATENT * xp.minimum(self.condensing, 1.2) * condensed
+        return (load + self.standby * firing(load, self.typical, xp)) / efficiency
+
+
+PRIORS = {"standby": Prior(0.02, 0.08), "condensing": Prior(0.65, 0.4)}
