@@ -1,6 +1,7 @@
 """Fit the ensemble: several model forms, each refitted to resampled days."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
@@ -30,6 +31,8 @@ class Building:
     ensemble: Ensemble
     system: System
     forms: list[Fits]
+    # For meters behind thermostats: predicted less measured on each row, by fits to other days.
+    meter_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def emitters(self) -> list[Emitter]:
