@@ -30,6 +30,7 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
         title=study.title,
         baseline=logged,
         limits=study.limits_for(logged),
+        definitions=study.definitions,
         policies={},
         findings=list(study.findings),
         period=Period(
