@@ -1,4 +1,4 @@
-"""The suite's EnergyPlus cases as a flawed logger would have written them. The truth is the same."""
+"""The suite's EnergyPlus cases as a flawed logger would have written them."""
 
 import re
 import shutil
