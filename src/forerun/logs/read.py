@@ -11,12 +11,14 @@ from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import CLOCK, Signals
 from forerun.logs.formats.epw import read_epw, weather_columns
+from forerun.logs.formats.statistics import at_instants
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
 from forerun.logs.points import units
-from forerun.logs.points.calibrate import calibrated, is_counter, without_dropouts
+from forerun.logs.points.calibrate import calibrated, without_dropouts
 from forerun.logs.points.catalogue import Catalogue
 from forerun.logs.points.columns import Columns, roles
+from forerun.logs.points.counters import is_counter
 from forerun.logs.points.formulas import formula, ingredients
 from forerun.logs.points.gather import gather
 from forerun.logs.points.health import note_health
@@ -25,7 +27,7 @@ from forerun.logs.points.trend import Trend
 from forerun.logs.points.vocabulary import field_for
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.grid import choose_step, complete_rows, origin, shared_grid, snapped
-from forerun.logs.time.resample import Role
+from forerun.logs.time.silence import Role
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
         _require_readings({name: trend}, {name: study})
         _require_rate(trend, name, point, step, recipe)
         loose = name in states and point.valid is None
-        trends[name] = without_dropouts(trend, name, notes) if loose else trend
+        trend = without_dropouts(trend, name, notes) if loose else trend
+        trends[name] = at_instants(trend, start, step) if name in states else trend
 
     grid = shared_grid(trends, start, step, clock, settings, study, notes)
     local, standard = clock.local(grid.times), clock.standard(grid.times)
@@ -103,8 +106,8 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
         signals, float(step), local.astype("datetime64[s]"), np.zeros(grid.count, int), columns
     )
     log = log if keep.all() else log.select(keep)
-    note_health(log, notes)
     periods = {name: trend.period for name, trend in trends.items()}
+    note_health(log, [name for name in periods if periods[name] is None], notes)
     return Reading(recipe, log, notes.findings, inputs, standard[keep], periods)
 
 

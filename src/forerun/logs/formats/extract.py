@@ -29,6 +29,11 @@ class Block:
     place: str
     stamps: Stamps
     cells: Mapping[str, Cells]
+    label: str | None = None
+
+    @property
+    def is_home_assistant_sensor(self) -> bool:
+        return self.export.is_home_assistant and str(self.label).startswith("sensor.")
 
 
 def extract(
@@ -76,7 +81,7 @@ def _blocks(
             if source.label == label
         }
         place = Path(export.sheet.name).name if label is None else next(iter(cells))
-        yield Block(export, place, stamps if label is None else stamps.take(rows), cells)
+        yield Block(export, place, stamps if label is None else stamps.take(rows), cells, label)
 
 
 def _stamped_rows(

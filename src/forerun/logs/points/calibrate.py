@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.log import DAY
 from forerun.logs.notes import Notes, moment
 from forerun.logs.points import units
+from forerun.logs.points.counters import counter_rate
 from forerun.logs.points.trend import Trend
 from forerun.logs.settings import PointSettings
 
@@ -24,12 +24,6 @@ def calibrated(trend: Trend, name: str, point: PointSettings, place: str, notes:
         trend = replace(trend, values=trend.values * point.scale + point.offset, unit=unit)
     trend = replace(trend, unit=point.logged_unit or trend.unit)
     return _converted(_as_rate(trend, name, point, place, notes), name, point, place, notes)
-
-
-def is_counter(trend: Trend) -> bool:
-    """Whether a point keeps rising, as a running count does and no power can."""
-    change = np.diff(trend.known().values)
-    return bool((change > 0).sum() >= max(24, 100 * (change < 0).sum()))
 
 
 def without_dropouts(trend: Trend, name: str, notes: Notes) -> Trend:
@@ -73,16 +67,7 @@ def _without_fault_codes(trend: Trend, name: str, notes: Notes) -> Trend:
 def _as_rate(trend: Trend, name: str, point: PointSettings, place: str, notes: Notes) -> Trend:
     """A running count, or each interval's total, as an amount an hour: kWh becomes kW."""
     if point.reading == "counter":
-        known = trend.known()
-        apart, used = np.diff(known.time), np.diff(known.values)
-        # A counter that drops out reads 0 and then leaps back, so the next rise is false too.
-        reset = (used < 0) | (np.r_[False, used[:-1] < 0] & (used >= -np.r_[0, used[:-1]]))
-        notes.count(
-            "counter-reset", "Counters that fell back leave gaps: {}.", name, (used < 0).sum()
-        )
-        lost = reset | (apart > (1.5 * trend.period if trend.period else point.hold or DAY))
-        rate = np.r_[np.where(lost, np.nan, used * 3600 / apart), np.nan][: len(known.time)]
-        trend = replace(known, values=rate, ends=False)
+        trend = counter_rate(trend, point.hold, name, notes)
     elif point.reading == "total":
         if trend.period is None:
             raise InputError(

@@ -13,7 +13,8 @@ from forerun.logs.points.formulas import formula
 from forerun.logs.points.trend import Trend
 from forerun.logs.settings import PointSettings
 from forerun.logs.time.grid import Grid
-from forerun.logs.time.resample import Role, resample
+from forerun.logs.time.resample import resample
+from forerun.logs.time.silence import Role, outages
 
 
 def roles(signals: Signals) -> dict[str, Role]:
@@ -52,6 +53,10 @@ class Columns:
         time = self.local.astype("datetime64[s]")
         return Log(self.signals, self.grid.step, time, np.zeros(len(time), int), {})
 
+    @cached_property
+    def _outages(self) -> np.ndarray:
+        return outages(self.trends.values())
+
     def _column(self, name: str, role: Role, logged: bool = False) -> np.ndarray:
         role, point = self._roles.get(name, role), self.points.get(name, PointSettings())
         if (name, role, logged) not in self._made:
@@ -60,7 +65,9 @@ class Columns:
             elif name in self.weather:
                 values = self.weather[name]
             else:
-                values = resample(self.trends[name], role, self.grid, point.hold, name, self.notes)
+                trend = self.trends[name]
+                silent = None if trend.period else self._outages
+                values = resample(trend, role, self.grid, point.hold, name, self.notes, silent)
             self._made[name, role, logged] = values
         return self._made[name, role, logged]
 

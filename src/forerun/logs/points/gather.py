@@ -6,6 +6,7 @@ import numpy as np
 
 from forerun.logs.formats.extract import extract
 from forerun.logs.formats.layout import Source
+from forerun.logs.formats.statistics import from_hour_ends, history_start
 from forerun.logs.notes import Notes
 from forerun.logs.points.trend import Trend, joined, tidy
 from forerun.logs.settings import LogSettings, PointSettings
@@ -25,6 +26,8 @@ def gather(
     blocks = extract(wanted, points, settings, notes)
     clock = Clock.of([block.stamps for block in blocks], settings, local_clock, study, notes)
     parts: dict[str, list[Trend]] = {name: [] for name in wanted}
+    sensors = [block for block in blocks if block.is_home_assistant_sensor]
+    history = history_start(block.stamps.clock.astype(np.int64) for block in sensors)
     for block in blocks:
         instants, doubtful = clock.instants(
             block.stamps, settings.logged_timezone, block.place, notes
@@ -32,7 +35,8 @@ def gather(
         placed = np.isfinite(instants)
         time = np.where(placed, instants, 0).astype(np.int64)
         for name, cells in block.cells.items():
-            stamps = (points[name].stamps if name in points else None) or settings.stamps
+            point = points.get(name, PointSettings())
+            stamps = point.stamps or settings.stamps
             if stamps is None and block.export.is_energyplus:
                 stamps = "end"
                 message = (
@@ -43,7 +47,11 @@ def gather(
             on_change = block.export.is_home_assistant
             part = Trend(time, values, cells.unit, None, stamps == "end", on_change)
             rows = placed & cells.present
-            parts[name].append(part if rows.all() else part.take(rows))
+            part = part if rows.all() else part.take(rows)
+            # A counter's statistic is its reading at the stamp.
+            if block.is_home_assistant_sensor and stamps is None and point.reading != "counter":
+                part = from_hour_ends(part, history, name, notes)
+            parts[name].append(part)
     trends = {}
     for name, each in parts.items():
         place = wanted[name][0].export.sheet.name if len(wanted[name]) == 1 else study

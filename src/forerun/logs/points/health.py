@@ -1,5 +1,7 @@
 """Signals that stick, spike or pass their bounds: reported, not removed, as each can be real."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from forerun.logs.log import Log
@@ -27,7 +29,8 @@ def spikes(log: Log, name: str) -> np.ndarray:
     return np.flatnonzero(far & (into * out < 0)) + 1
 
 
-def note_health(log: Log, notes: Notes) -> None:
+def note_health(log: Log, on_change: Collection[str], notes: Notes) -> None:
+    """A point that is logged `on_change` stands still by being held, which has its own limit."""
     seconds = log.time.astype(np.int64)
     for name, (low, high) in log.signals.actions.items():
         values, slack = log.columns[name], 0.02 * (high - low)
@@ -44,7 +47,7 @@ def note_health(log: Log, notes: Notes) -> None:
         row, hours = longest_still(log, name)
         # Switches stand still by nature, and so does a dark or calm day's zero.
         measured = state or (values[row] != 0 and len(np.unique(values[:20_000])) > 20)
-        if hours >= max(STUCK_HOURS, 3 * log.step / 3600) and measured:
+        if hours >= max(STUCK_HOURS, 3 * log.step / 3600) and measured and name not in on_change:
             message = "A sensor may be stuck: {}. To leave such a spell out, set [log] exclude."
             spell = f"{name} stays at {values[row]:g} for {hours:.0f} h from {moment(seconds[row])}"
             notes.name("stuck-sensor", message, spell, "warning")

@@ -1,4 +1,4 @@
-"""One point's readings in time order, and the rate at which they were logged."""
+"""One point's readings, joined from its files and put in time order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.log import DAY
 from forerun.logs.notes import Notes, moment
 from forerun.logs.points import units
-
-_MINUTES = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440)
-ROUND_PERIODS = np.array([1, 2, 5, 10, 15, 20, 30, *(60 * each for each in _MINUTES)])
+from forerun.logs.time.rate import steady_period
 
 
 @dataclass(frozen=True)
@@ -22,6 +19,7 @@ class Trend:
     period: int | None = None  # None for a point that is logged when it changes
     ends: bool = False  # a stamp marks the end of its interval
     on_change: bool = False  # the export's format says so
+    means_until: int | None = None  # before this time, each reading is the mean of the next hour
 
     def take(self, rows: np.ndarray) -> "Trend":
         return replace(self, time=self.time[rows], values=self.values[rows])
@@ -57,7 +55,10 @@ def joined(parts: Sequence[Trend], name: str, place: str, notes: Notes) -> Trend
             f"{place}: several files have a {name} for the same period. Choose one with "
             "`file` under [points]."
         )
-    return replace(parts[0], time=time, values=np.concatenate(values), unit=unit)
+    means_until = max((part.means_until for part in parts if part.means_until), default=None)
+    return replace(
+        parts[0], time=time, values=np.concatenate(values), unit=unit, means_until=means_until
+    )
 
 
 def tidy(trend: Trend, name: str, place: str, notes: Notes) -> Trend:
@@ -101,40 +102,5 @@ def tidy(trend: Trend, name: str, place: str, notes: Notes) -> Trend:
 
 
 def _period(trend: Trend) -> int | None:
-    """The time between readings, if they come at a steady rate."""
     known = trend.known()
-    apart = np.diff(known.time)
-    if trend.on_change or len(apart) == 0:
-        return None
-    if apart.min() == apart.max():
-        return _rounded(apart[0], 0.02) if len(apart) > 1 or apart[0] <= 3600 else None
-    usual = np.quantile(apart, 0.5, method="lower")
-    late, punctual = apart > 1.5 * usual, np.mean(np.abs(apart - usual) <= 0.05 * usual)
-    if slower := _slower_rate(apart, late):
-        return slower
-    # A record of changes never repeats a value, though it keeps coming back to the same few.
-    changes = (np.diff(known.values) != 0).all() and punctual < 0.95
-    if changes and len(np.unique(known.values)) <= max(2, len(apart) / 4):
-        return None
-    if usual > 3600:
-        return _rounded(usual, 0.05) if usual <= DAY and punctual >= 0.8 else None
-    if np.mean(~late & (apart > usual / 2)) >= 0.6:
-        return _rounded(usual, 0.02 if punctual > 0.8 else 0.15)
-    # Readings on a lattice, with many of them lost.
-    shortest = _rounded(np.quantile(apart, 0.1, method="lower"), 0.02)
-    lattice = np.mean(apart == shortest) > 0.25 and not (apart % shortest).any()
-    return shortest if lattice and shortest >= 300 and len(apart) > 20 else None
-
-
-def _slower_rate(apart: np.ndarray, late: np.ndarray) -> int | None:
-    """A slower rate that the logger kept for a tenth of the time or more."""
-    alike = late[1:] & (np.abs(np.diff(apart)) < 0.1 * apart[1:]) & (apart[1:] <= 3600)
-    if alike.sum() < 12:
-        return None
-    steady = apart[1:][np.convolve(alike, np.ones(12), "same") == 12]
-    return _rounded(np.median(steady), 0.15) if steady.sum() > apart[~late].sum() / 10 else None
-
-
-def _rounded(seconds: float, tolerance: float) -> int:
-    nearest = ROUND_PERIODS[np.abs(np.log(ROUND_PERIODS / seconds)).argmin()]
-    return int(nearest if abs(nearest - seconds) <= tolerance * nearest else seconds)
+    return None if trend.on_change else steady_period(known.time, known.values)

@@ -35,6 +35,9 @@ class Grid:
 def choose_step(trends: Mapping[str, Trend], states: tuple[str, ...], notes: Notes) -> int:
     """The slowest steady rate among these points, so that none of them has to be filled in."""
     periods = {name: trend.period for name, trend in trends.items() if trend.period}
+    for name, trend in trends.items():
+        if trend.means_until and 2 * trend.means_until > trend.time[0] + trend.time[-1]:
+            periods[name] = HOUR
     longest = max([3600, *(periods[name] for name in states if name in periods)])
     rates = {period for period in periods.values() if period <= longest}
     step = max(rates, default=DEFAULT_STEP)

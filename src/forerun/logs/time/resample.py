@@ -1,33 +1,28 @@
 """A point's readings on the grid: a state at each row's start, an input as its mean to the next."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from forerun.logs.log import DAY
-from forerun.logs.notes import Notes, length
+from forerun.logs.notes import Notes
 from forerun.logs.points.trend import Trend
 from forerun.logs.time.grid import Grid
-
-Role = Literal["state", "driver", "disturbance", "schedule"]
+from forerun.logs.time.silence import Role, held_until
 
 COVERED = 0.75  # the least share of a step that its mean may rest on
-# How long a change-of-value point may stay silent before that counts as an outage.
-HOLD = {"state": 6 * 3600, "disturbance": DAY, "driver": 7 * DAY, "schedule": 31 * DAY}
-SWITCH_HOLD = 92 * DAY  # a mode or a setpoint with a few values can stand for a season
-
-
-def hold_for(trend: Trend, role: Role) -> float:
-    if role != "state" and len(np.unique(trend.known().values)) <= 5:
-        return SWITCH_HOLD
-    return HOLD[role]
 
 
 def resample(
-    trend: Trend, role: Role, grid: Grid, hold: float | None, name: str, notes: Notes
+    trend: Trend,
+    role: Role,
+    grid: Grid,
+    hold: float | None,
+    name: str,
+    notes: Notes,
+    outages: np.ndarray | None = None,
 ) -> np.ndarray:
-    """NaN where the readings do not say. `hold` is the study's limit on a silence."""
+    """NaN where the readings do not say. `hold` is the study's limit on a silence, and
+    `outages` are the times from which the whole log is silent."""
     steady = trend.period is not None and hold is None
     if steady:
         trend = trend.known()
@@ -53,8 +48,7 @@ def resample(
         following = np.r_[time[1:], np.inf]
         until = np.where(following - time <= 1.5 * trend.period, following, time + trend.period)
     else:
-        hold = hold or hold_for(trend, role)
-        until = np.minimum(np.r_[time[1:], np.inf], time + max(hold, trend.period or 0))
+        until = held_until(trend, role, hold, outages)
     if role == "state" and steady:
         result = _interpolated(trend, grid)
         message = "States between two readings were interpolated: {}."
@@ -68,16 +62,17 @@ def resample(
         message = "Steps that lack some of their readings took the mean of the rest: {}."
         notes.count("part-steps", message, name, ((share >= COVERED) & (share < 1)).sum())
     held = (np.isfinite(result) & (np.bincount(rows[inside], minlength=grid.count) == 0)).sum()
-    if hold is None:
+    if steady:
         notes.count(
             "held", "Slower points were held until their next reading, in steps: {}.", name, held
         )
     else:
         message = (
-            f"Points logged on change were held until the next, for at most {length(hold)}, in "
-            "steps: {}. To change the limit, set the point's `hold`."
+            "Points logged on change were held until the next, in steps: {}. To limit that, set "
+            "the point's `hold`."
         )
-        notes.count("held", message, name, held)
+        longest = (np.minimum(until, grid.times[-1]) - time).max(initial=0)
+        notes.count("held", message, f"{name} (up to {longest / 3600:.3g} h)", held)
     return result
 
 

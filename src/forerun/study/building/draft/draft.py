@@ -14,8 +14,9 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.logs.formats.layout import Source
 from forerun.logs.notes import Notes
-from forerun.logs.points.calibrate import calibrated, is_counter
+from forerun.logs.points.calibrate import calibrated
 from forerun.logs.points.catalogue import Catalogue
+from forerun.logs.points.counters import is_counter
 from forerun.logs.points.gather import gather
 from forerun.logs.points.units import quantity
 from forerun.logs.read import Reading
