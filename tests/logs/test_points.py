@@ -5,8 +5,8 @@ import pytest
 from log_files import SIGNALS, epw, read, said, sample, table, write
 
 from forerun.core.errors import InputError
-from forerun.logs.formats.epw import field_for
 from forerun.logs.other_weather import other_weather
+from forerun.logs.points.vocabulary import field_for
 
 TIME, ZONE, VALVE = sample()
 CLEAN = table("time,zone,valve", TIME, ZONE, VALVE)
