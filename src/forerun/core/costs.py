@@ -8,18 +8,33 @@ import numpy as np
 from forerun.core.arrays import ArrayT
 from forerun.core.expressions import Expression
 
+Measure = Literal["energy", "money", "emissions", "comfort", "peak", "other"]
+
 
 @dataclass(frozen=True)
 class Cost:
     """By default, the mean over usable steps times the steps in a day.
 
     With `within_day="max"`, a day's cost is its highest step. With a `quantile`, the figure is
-    that quantile of the days' costs instead of their mean.
+    that quantile of the days' costs instead of their mean. A `monthly` cost gives each day the
+    highest step of its calendar month.
     """
 
     expression: Expression
     within_day: Literal["sum", "max"] = "sum"
     quantile: float | None = None
+    monthly: bool = False
+    unit: str = ""  # of a day's cost
+    measure: Measure = "other"
+
+    def settled(self, daily: np.ndarray, dates: np.ndarray) -> np.ndarray:
+        """The days' sums or peaks, along the first axis, once their months are over."""
+        if not self.monthly:
+            return daily
+        months, month = np.unique(dates.astype("datetime64[M]"), return_inverse=True)
+        peaks = np.zeros((len(months), *daily.shape[1:]))
+        np.maximum.at(peaks, month, daily)
+        return peaks[month]
 
     def by_day(self, daily: ArrayT, share: np.ndarray) -> ArrayT:
         """Each day's cost, with part days scaled up. `share` is the part of it that was scored."""
@@ -31,6 +46,8 @@ class Cost:
         """The reported figure, from each day's sum or peak along the first axis."""
         if self.within_day == "sum" and self.quantile is None:
             return daily.sum(0) / share.sum()
+        if self.monthly and self.quantile is None:
+            return xp.tensordot(share, daily, 1) / share.sum()
         days = self.by_day(daily, share)[whole_days(share)]
         return days.mean(0) if self.quantile is None else xp.quantile(days, self.quantile, axis=0)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from forerun.core.durations import seconds
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import FUNCTIONS, Expression
-from forerun.core.signals import Read
+from forerun.core.signals import AS_LOGGED, CLOCK, MONTH, Read
 from forerun.core.tree import Free, Node, Number, Power, Signal, call, map_reads
 
 MAX_LENGTH = 20_000
@@ -48,9 +48,11 @@ def parse(
     names: Collection[str],
     step: float | None = None,
     values: Mapping[str, float] | None = None,
+    logged: Collection[str] = (),
 ) -> Expression:
     """Parse `text`, which may read `names` and the named numbers in `values`.
 
+    Where it may read the clock it may read `month`. `logged(x)` is allowed for those in `logged`.
     `step` is the log's step in seconds. Without it a duration counts as one step, which is enough
     to check a study before its log is read. `place` starts every error message.
     """
@@ -61,7 +63,7 @@ def parse(
             f"{place}: an expression cannot hold a # comment. Put it after the quotes."
         )
     text = " ".join(text.split())
-    builder = _Builder(place, names, step, values or {})
+    builder = _Builder(place, names, step, values or {}, logged)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")
@@ -83,9 +85,15 @@ def template(
 
 class _Builder:
     def __init__(
-        self, place: str, names: Collection[str], step: float | None, values: Mapping[str, float]
+        self,
+        place: str,
+        names: Collection[str],
+        step: float | None,
+        values: Mapping[str, float],
+        logged: Collection[str],
     ) -> None:
         self.place, self.names, self.step, self.values = place, names, step, values
+        self.logged = logged
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -101,6 +109,8 @@ class _Builder:
                 return self.name(name, offset)
             case ast.Call(ast.Name(name), [*arguments], []) if name.lower() == "free":
                 return self.tunable(node, arguments)
+            case ast.Call(ast.Name(name), [*arguments], []) if name.lower() == "logged":
+                return self.signal(AS_LOGGED + self.logged_name(arguments), offset)
             case ast.Call(ast.Name(name), [signal, n], []) if name.lower() in ("ahead", "before"):
                 shift = self.steps(n) if name.lower() == "ahead" else -self.steps(n)
                 return self.build(signal, offset + shift, depth + 1)
@@ -158,7 +168,7 @@ class _Builder:
         if name in ("ahead", "before"):
             raise self.error(f'{name} takes two arguments, as in {name}(signal, "1h").')
         if name not in FUNCTIONS:
-            known = [*FUNCTIONS, "ahead", "before", "free"]
+            known = [*FUNCTIONS, "ahead", "before", "free", "logged"]
             raise self.error(f"there is no function {name!r}. {suggest(name, known)}")
         _, fewest, most = FUNCTIONS[name]
         if count < fewest or count > (most or count):
@@ -168,12 +178,28 @@ class _Builder:
 
     def name(self, name: str, offset: int) -> Node:
         if name in self.names:
-            if abs(offset) > MAX_OFFSET:
-                raise self.error(f"ahead and before reach at most {MAX_OFFSET:,} steps.")
-            return Signal(Read(name, offset))
+            return self.signal(name, offset)
+        if name == "month" and CLOCK[0] in self.names:
+            return self.signal(MONTH, offset)
         if name in self.values:
             return Number(self.values[name])
         raise self.error(f"unknown name {name!r}. {suggest(name, [*self.names, *self.values])}")
+
+    def signal(self, name: str, offset: int) -> Signal:
+        if abs(offset) > MAX_OFFSET:
+            raise self.error(f"ahead and before reach at most {MAX_OFFSET:,} steps.")
+        return Signal(Read(name, offset))
+
+    def logged_name(self, arguments: list[ast.expr]) -> str:
+        if not self.logged:
+            raise self.error("logged(...) stands only in a rule of a building's study.")
+        match arguments:
+            case [ast.Name(name)] if name in self.logged:
+                return name
+            case [ast.Name(name)]:
+                hint = suggest(name, self.logged)
+                raise self.error(f"logged takes an action or a state, not {name!r}. {hint}")
+        raise self.error("logged takes one name, as in logged(supply_temp) - 5.")
 
     def number(self, node: ast.expr) -> float:
         match node:

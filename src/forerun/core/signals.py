@@ -1,11 +1,14 @@
 """The named signals of a building, and the part that each one plays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 # Derived from the time stamp: the local hour with its fraction, and 0 (Monday) to 6.
 CLOCK = ("hour", "weekday")
+MONTH = "@month"  # `month` in an expression, 1 to 12, unless a signal has that name
+CALENDAR = (*CLOCK, MONTH)
+AS_LOGGED = "@logged "  # before a signal's name: its logged value, whatever a simulation does
 
 Quantity = Literal[
     "temperature", "outdoor_temperature", "sun", "occupancy", "humidity", "co2", "other"
@@ -17,6 +20,19 @@ class Read(NamedTuple):
 
     signal: str
     offset: int = 0
+
+
+def spelled(signal: str) -> str:
+    """A read's signal as a study would write it."""
+    if signal.startswith(AS_LOGGED):
+        return f"logged({signal.removeprefix(AS_LOGGED)})"
+    return "month" if signal == MONTH else signal
+
+
+def as_logged(reads: Iterable[Read]) -> tuple[str, ...]:
+    """The signals that are read through `logged`."""
+    names = (name for name, _ in reads if name.startswith(AS_LOGGED))
+    return tuple(dict.fromkeys(name.removeprefix(AS_LOGGED) for name in names))
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ import numpy as np
 
 from forerun.core.equipment import Part
 from forerun.core.expressions import Expression
-from forerun.core.signals import Read, Signals
+from forerun.core.signals import AS_LOGGED, MONTH, Read, Signals
 
 DAY = 86_400
-AS_LOGGED = "@logged "  # before a signal's name: its logged value, whatever a simulation does
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +68,14 @@ class Log:
         return np.unique(self.time.astype("datetime64[D]"))
 
     def column(self, name: str) -> np.ndarray:
-        """A signal, `hour`, `weekday`, or `@date`: days since Thursday 1 January 1970."""
-        if name.removeprefix(AS_LOGGED) in self.columns:
-            return self.columns[name.removeprefix(AS_LOGGED)]
+        """A signal, the calendar, or `@date`: days since Thursday 1 January 1970."""
+        for key in (name, name.removeprefix(AS_LOGGED)):
+            if key in self.columns:
+                return self.columns[key]
+        if name in (MONTH, "days_in_month"):
+            months = self.time.astype("datetime64[M]")
+            days = (months + 1).astype("datetime64[D]") - months.astype("datetime64[D]")
+            return months.astype(int) % 12 + 1.0 if name == MONTH else days.astype(float)
         days, seconds = np.divmod(self.time.astype("datetime64[s]").astype(np.int64), DAY)
         return {"hour": seconds / 3600, "weekday": (days + 3.0) % 7, "@date": days + 0.0}[name]
 

@@ -79,7 +79,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
 
     log = reading.log
     log = replace(log, equipment=build_parts(spec.equipment, log.signals, log.step, file.name))
-    context = Context(log.signals, log.step)
+    context = Context(log.signals, log.step, spec.currency)
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
     policies, rules = {}, {}
     inputs = [*filter(None, [file.path]), *reading.inputs]

@@ -102,8 +102,9 @@ class PolicySpec(Strict):
             raise InputError(
                 f"{place}.rule: every action needs an expression. Add one for {missing[0]!r}."
             )
+        logged = (*signals.actions, *signals.states)
         return tuple(
-            _parse(self.rule[name], f"{place}.rule.{name}", signals, step)
+            _parse(self.rule[name], f"{place}.rule.{name}", signals, step, logged)
             for name in signals.actions
         )
 
@@ -130,9 +131,11 @@ class PolicySpec(Strict):
             )
 
 
-def _parse(text: Formula, place: str, signals: Signals, step: float | None) -> Expression:
+def _parse(
+    text: Formula, place: str, signals: Signals, step: float | None, logged: tuple[str, ...] = ()
+) -> Expression:
     values = {"step_hours": (step or 3600) / 3600}
-    expression = parse(str(text), place, (*signals.names, *CLOCK), step, values)
+    expression = parse(str(text), place, (*signals.names, *CLOCK), step, values, logged)
     check_reads(expression.reads, signals, place)
     return expression
 

@@ -13,6 +13,7 @@ from forerun.core.errors import InputError, suggest
 from forerun.core.estimates import Estimate, Verdict, verdict
 from forerun.core.policy import Policy
 from forerun.core.progress import track
+from forerun.core.signals import AS_LOGGED, as_logged
 from forerun.estimators.building.baseline import baseline
 from forerun.logs.log import Log
 from forerun.study.building.study import BuildingStudy
@@ -55,7 +56,7 @@ def true_costs(
     ):
         try:
             figures[name] = costs_over(
-                run_candidate(study.log, scenario, policy), study.log, study.costs
+                run_candidate(study.log, scenario, policy, logged), study.log, study.costs
             )
         except InputError as error:
             raise type(error)(f"{name}: {error}") from None
@@ -70,14 +71,24 @@ def true_costs(
     return Truth(baseline=before, limits=limits, policies=figures, verdicts=verdicts)
 
 
-def run_candidate(logged: Log, scenario: Scenario, policy: Policy | Controller) -> Log:
-    """The unbroken run of a policy that was written for the signals and ranges of `logged`."""
+def run_candidate(
+    logged: Log, scenario: Scenario, policy: Policy | Controller, today: Log | None = None
+) -> Log:
+    """The unbroken run of a policy that was written for the signals and ranges of `logged`.
+
+    Its `logged(x)` reads `today`: the logging controller's own run of the scenario.
+    """
+    if names := as_logged(getattr(policy, "reads", ())):
+        today = today or simulate(scenario)
+    replayed = {AS_LOGGED + name: today.columns[name] for name in names if today}
     if hasattr(policy, "act"):
         from forerun.testbeds.any_policy import from_policy
 
         policy = from_policy(policy)  # type: ignore[arg-type]
     ranges, order = logged.signals.actions, signals_of(scenario).actions
-    view = cache(lambda log: _with_columns_of(logged, log))
+    view = cache(
+        lambda log: _with_columns_of(logged, replace(log, columns={**log.columns, **replayed}))
+    )
 
     def act(log: Log, row: int) -> Sequence[float]:
         wanted = dict(zip(ranges, policy(view(log), row), strict=True))

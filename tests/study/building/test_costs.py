@@ -1,6 +1,7 @@
 """Ready-made costs against sums worked out by hand, on whole days of half-hour steps."""
 
 import numpy as np
+import polars as pl
 import pytest
 from log_files import table, times, write
 
@@ -8,7 +9,7 @@ from forerun.core.errors import InputError
 from forerun.estimators.building.baseline import baseline
 from forerun.study.load import load_study
 
-TIME = times(4 * 48 + 1, minutes=30)  # Tuesday to Friday
+TIME = times(4 * 48 + 1, minutes=30)  # Tuesday 30 January to Friday 2 February
 HOUR = np.array([each.hour + each.minute / 60 for each in TIME])
 DAY = np.arange(len(TIME)) // 48
 ZONE = np.where(HOUR < 9, 18.0, np.where(HOUR < 10, 26.0, 22.0))
@@ -39,6 +40,22 @@ def logged(folder, cost, limits=None, header="time,zone,power", zone=ZONE, power
             {"kind": "tariff", "power": "power", "price": 0.1, "periods": {"fri 07:00-12:00": 0.5}},
             25 * 2.5 * 0.1 + 40 * 0.4 / 4,
         ),
+        (
+            {"kind": "tariff", "power": "power", "price": 1, "periods": {"Dec-Feb": "2 * 1.5"}},
+            25 * 2.5 * 3,
+        ),
+        (
+            {
+                "kind": "tariff",
+                "power": "power",
+                "price": 0.1,
+                "periods": {"february fri 07:00-12:00": 0.5, "mar-nov, dec daily": 9},
+            },
+            25 * 2.5 * 0.1 + 40 * 0.4 / 4,
+        ),
+        ({"kind": "demand", "power": "power", "price": 12}, 6 * (20 / 31 + 40 / 29)),
+        ({"kind": "demand", "power": "power", "price": 12, "over": "4h"}, 3 * (20 / 31 + 40 / 29)),
+        ({"kind": "demand", "power": "power", "price": 12, "when": "weekday < 3"}, 6 * 20 / 31),
         ({"kind": "peak", "power": "power"}, 25),
         ({"kind": "peak", "power": "power", "over": "4h"}, 12.5),
         ({"expression": "zone", "within_day": "max"}, 26),
@@ -60,6 +77,30 @@ def test_costs_come_in_kelvin_and_kilowatts_whatever_was_logged(tmp_path):
     )
     with pytest.raises(InputError, match="in %, not a power"):
         logged(tmp_path, {"kind": "kwh", "power": "power"}, header="time,zone,power (%)")
+
+
+def test_each_month_has_its_own_demand_and_prices_come_from_a_column():
+    time = np.arange("2024-02-27", "2024-03-03T01", dtype="datetime64[h]").astype("datetime64[ms]")
+    power = np.where(np.arange(len(time)) == 30, 58.0, 31.0)  # 3 days of February, 2 of March
+    tables = {
+        "currency": "EUR",
+        "signals": {
+            "states": ["zone"],
+            "actions": {"power": {"min": 0, "max": 99}},
+            "schedules": ["spot", "season"],
+        },
+        "points": {"season": {"expression": "month"}},
+        "costs": {
+            "demand": {"kind": "demand", "power": "power", "price": "where(month == 2, 10, 5)"},
+            "bill": {"kind": "tariff", "power": "1", "price": "spot * season"},
+        },
+    }
+    columns = {"time": time, "zone": 20 + np.sin(np.arange(len(time))), "power": power}
+    study = load_study(tables, pl.DataFrame(columns).with_columns(spot=0.5))
+    assert baseline(study.log, study.costs) == pytest.approx(
+        {"demand": (3 * 580 / 29 + 2 * 155 / 31) / 5, "bill": 12 * (3 * 2 + 2 * 3) / 5}
+    )
+    assert study.costs["demand"].unit == "EUR"
 
 
 def test_a_limit_on_a_bad_day_is_a_cost_of_its_own(tmp_path):

@@ -84,6 +84,7 @@ def simulate(
     shape = len(episodes.runs), len(log.signals.states)
     for names, tape, out in _run(dynamics, policies, tape_for, shape, exact):
         share = tape.share(log.steps_per_day).T.ravel()
+        dates = tape.dates(log).T.ravel()
         for name, lane in {name: lane for lane, name in enumerate(names)}.items():
             if out.failed[lane].any():
                 raise InputError(
@@ -95,7 +96,8 @@ def simulate(
                 signal: log.column(signal)[trace, None] + out.trace[:, index, lane, 0]
                 for index, signal in enumerate(tape.shown if tape.traced else ())
             }
-            by_cost = dict(zip(costs, daily.reshape(len(costs), len(share), -1), strict=True))
+            pairs = zip(costs.items(), daily.reshape(len(costs), len(share), -1), strict=True)
+            by_cost = {key: cost.settled(each, dates) for (key, cost), each in pairs}
             done += 1
             report(done, len(policies))
             yield name, Simulation(by_cost, share, traced)

@@ -50,6 +50,11 @@ class Tape(eqx.Module):
         np.add.at(counts, np.asarray(self.frames.day), np.asarray(self.frames.weight) > 0)
         return counts / steps_per_day
 
+    def dates(self, log: Log) -> np.ndarray:
+        """The date of each day, with shape (days, episodes)."""
+        first = log.dates[log.day[np.asarray(self.frames.rows)[0]]]
+        return log.dates[:, None] if len(first) == 1 else first + np.arange(self.days)[:, None]
+
 
 def record(
     log: Log,

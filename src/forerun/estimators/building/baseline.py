@@ -33,6 +33,7 @@ def logged_days(
         if cost.within_day == "max":
             daily[name] = np.full(count, -np.inf)
             np.maximum.at(daily[name], day, values)
+            daily[name] = cost.settled(daily[name], log.dates)
         else:
             daily[name] = np.bincount(day, weights * values, count)
     return daily, np.bincount(day, minlength=count) / log.steps_per_day

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from forerun.core.policy import Policy
-from forerun.core.signals import Read
+from forerun.core.signals import Read, as_logged
 from forerun.dynamics.fit.building import Building
 from forerun.estimators.building.formulas import combine
 from forerun.logs.log import Log
@@ -18,6 +18,8 @@ def among(log: Log, policies: Mapping[str, Policy]) -> Policy | None:
     logged, rows = log.matrix(tuple(log.signals.actions)), log.usable & (log.age > 2)
     low, high = np.array(list(log.signals.actions.values())).T
     for policy in (each for each in policies.values() if isinstance(each, Rule)):
+        if as_logged(policy.reads):
+            continue
         _, wanted = policy.act(None, {read: log.read(read) for read in policy.reads}, False)
         actions = np.clip(np.column_stack(np.broadcast_arrays(*wanted, log.age)[:-1]), low, high)
         if (np.abs(actions - logged)[rows].mean(0) < 1e-3 * (high - low)).all():

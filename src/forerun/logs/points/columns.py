@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from forerun.core.signals import CLOCK, Signals
+from forerun.core.signals import CALENDAR, Signals
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes
 from forerun.logs.points.formulas import formula
@@ -75,7 +75,7 @@ class Columns:
         expression, count = formula(name, point, self.study, self.grid.step), self.grid.count
         seen, known = {}, np.ones(count, bool)
         for read in expression.reads:
-            if read.signal in CLOCK:
+            if read.signal in CALENDAR:
                 values = self._calendar.column(read.signal)
             else:
                 values = self._column(read.signal, role, logged=read.signal == name)

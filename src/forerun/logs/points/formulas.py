@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from forerun.core.errors import InputError
 from forerun.core.expressions import Expression
 from forerun.core.parser import parse
-from forerun.core.signals import CLOCK
+from forerun.core.signals import CALENDAR
 from forerun.logs.settings import PointSettings
 
 MAX_NESTING = 50
@@ -16,6 +16,7 @@ def formula(name: str, point: PointSettings, source: str, step: float | None = N
     """A point's expression. Any name in it may be a column, so none is unknown yet."""
     text, place = point.formula or "", f"{source}: [points] {name}"
     names = set(re.findall(r"[^\W\d]\w*", text)) - {"step_hours"}
+    names = (names - ({"month"} - {name})) | {"hour"}  # which makes `month` the calendar's
     expression = parse(text, place, names, step, {"step_hours": (step or 3600) / 3600})
     if any(read.offset > 0 for read in expression.reads):
         raise InputError(f"{place}: a point cannot hold the future. Use ahead in a cost or a rule.")
@@ -35,7 +36,7 @@ def ingredients(name: str, points: Mapping[str, PointSettings], source: str) -> 
             needed[name] = None
         elif name not in done:
             for read in formula(name, points[name], source).reads:
-                if read.signal not in CLOCK:
+                if read.signal not in CALENDAR:
                     visit(read.signal, (*path, name))
             done.add(name)
 

@@ -18,7 +18,7 @@ from forerun.core.arrays import Array
 from forerun.core.errors import InputError, suggest
 from forerun.core.files import staged, write_file
 from forerun.core.policy import Policy, check_reads
-from forerun.core.signals import CLOCK, Read
+from forerun.core.signals import AS_LOGGED, CALENDAR, MONTH, Read, spelled
 from forerun.logs.log import Log
 from forerun.policies.onnx.export import controller_onnx
 from forerun.policies.stored import folder as store
@@ -45,7 +45,7 @@ class Controller:
         self.rate_limit = {each["name"]: each["rate"] for each in actions if each["rate"]}
         self.rule: dict[str, str] | None = settings["rule"]
         self.inputs = tuple(map(describe, policy.reads))
-        self.horizon = max([0, *(offset for name, offset in policy.reads if name not in CLOCK)])
+        self.horizon = max([0, *(offset for name, offset in policy.reads if name not in CALENDAR)])
         self.reset()
 
     @classmethod
@@ -92,6 +92,7 @@ class Controller:
         `now` maps each state, disturbance and schedule to its value, and "time" to the local time.
         `future` maps each disturbance and schedule to its next `horizon` values. A rule that looks
         back at a meter needs, in `now`, its reading over the step that has just ended.
+        One that reads `logged(x)` needs what today's controller asks for, under that key.
         """
         now = {**self.fallback, **dict(now or {}), **self._last}
         values = self._inputs.take(now, {} if future is None else future)
@@ -123,7 +124,7 @@ class Controller:
                 f"{', '.join(signals.actions)}. Give the actions the controller's names."
             )
         for name, _ in self.policy.reads:
-            if name not in (*signals.names, *CLOCK):
+            if name.removeprefix(AS_LOGGED) not in (*signals.names, *CALENDAR):
                 raise InputError(
                     f"{place}: this controller reads {name!r}, which is not among the study's "
                     f"signals. Add it. {suggest(name, signals.names)}"
@@ -201,10 +202,11 @@ class Inputs:
 
     def __init__(self, reads: Sequence[Read], late: Sequence[str], step: float) -> None:
         """`late` names the actions and meters, which are known only once their step is over."""
-        self.reads, self.late, self.step = reads, late, step
+        self.reads = [r if r.signal == MONTH else Read(spelled(r.signal), r.offset) for r in reads]
+        self.late, self.step = late, step
         depth: dict[str, int] = {}
-        for name, offset in reads:
-            if offset < 0 and name not in CLOCK:
+        for name, offset in self.reads:
+            if offset < 0 and name not in CALENDAR:
                 depth[name] = max(depth.get(name, 0), 1 - offset)
         self.past: dict[str, deque[float]] = {name: deque(maxlen=n) for name, n in depth.items()}
         self.calls = 0
@@ -226,7 +228,7 @@ class Inputs:
 
     def _read(self, read: Read, now: Mapping[str, Any], coming: Mapping[str, list]) -> float:
         name, offset = read
-        if name in CLOCK:
+        if name in CALENDAR:
             return _clock(name, now.get("time"), max(offset, -self.calls) * self.step)
         if offset > 0:
             return _number(coming[name][offset - 1]) if offset <= len(coming[name]) else math.nan
@@ -239,7 +241,7 @@ class Inputs:
 
 def describe(read: Read) -> str:
     """A read as a study would write it."""
-    name, offset = read
+    name, offset = spelled(read.signal), read.offset
     return f"{'ahead' if offset > 0 else 'before'}({name}, {abs(offset)})" if offset else name
 
 
@@ -263,6 +265,5 @@ def _clock(name: str, time: Any, seconds: float) -> float:
         then = datetime.fromisoformat(str(time)) + timedelta(seconds=seconds)
     except ValueError:
         return math.nan
-    return (
-        then.weekday() if name == "weekday" else then.hour + then.minute / 60 + then.second / 3600
-    )
+    hour = then.hour + then.minute / 60 + then.second / 3600
+    return {"hour": hour, "weekday": then.weekday(), MONTH: then.month}[name]

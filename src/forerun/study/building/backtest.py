@@ -12,6 +12,7 @@ from forerun.core.findings import Finding
 from forerun.dynamics.arx import fit_arx
 from forerun.dynamics.fit.building import fit_building
 from forerun.dynamics.fit.transfer import other_days
+from forerun.estimators.building import as_logged
 from forerun.estimators.building.arx import approximate_model
 from forerun.estimators.building.replay import replay
 from forerun.estimators.building.support import Support
@@ -46,6 +47,12 @@ def backtest(
             f"Choose a time well inside the log, which runs from {log.time[0]} to {log.time[-1]}."
         )
     before, after = log.select(~later), log.select(later)
+    ran = as_logged.wanted(policies.values())
+    if measured := [name for name in ran if name in log.signals.states]:
+        raise InputError(
+            f"{policy} reads logged({measured[0]}), which is what a backtest has to predict. "
+            "Let it read only logged actions."
+        )
     findings, tables = [], []
     if method == "arx":
         models = fit_arx(before, ORDER, REFITS, seed).on(after)
@@ -53,7 +60,8 @@ def backtest(
     else:
         building = fit_building(before, seed)
         support, moved = Support.of(building), other_days(building, after, seed).building
-        found = replay(moved.log, moved, policies, study.costs, support=support)
+        days, policies = as_logged.given(moved.log, policies, {a: after.column(a) for a in ran})
+        found = replay(days, moved, policies, study.costs, support=support)
         findings, tables = model_findings(building, support), model_tables(building, support)
     reference = BeforeSplit(before, after, study.costs)
     return build_result(

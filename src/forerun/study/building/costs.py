@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from forerun.core.costs import Cost
+from forerun.core.costs import Cost, Measure
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
 from forerun.core.parser import parse
@@ -17,6 +17,8 @@ from forerun.logs.points.units import UNITS, quantity
 from forerun.logs.settings import Seconds
 from forerun.logs.time.weekly import weekly
 
+Label = Annotated[str, Field(max_length=20)]
+
 
 @dataclass(frozen=True)
 class Context:
@@ -24,12 +26,14 @@ class Context:
 
     signals: Signals
     step: float | None
+    currency: str = ""
 
 
 class Formula(Strict):
     kind: Literal["expression"]
     expression: Text
     within_day: Literal["sum", "max"] = "sum"
+    unit: Label = ""
 
     def text(self, context: Context) -> str:
         return self.expression
@@ -89,7 +93,7 @@ class Energy(_Metered):
 class Tariff(_Metered):
     kind: Literal["tariff"]
     price: Text
-    periods: dict[str, float] = Field(default_factory=dict)
+    periods: dict[str, Text] = Field(default_factory=dict)
 
     def text(self, context: Context) -> str:
         price = weekly(self.periods, self.price)
@@ -104,18 +108,36 @@ class Emissions(_Metered):
         return f"{self.kilowatts(context)} * step_hours * ({self.factor})"
 
 
-class Peak(_Metered):
-    """Each day's highest mean power over a window."""
-
-    kind: Literal["peak"]
+class _Windowed(_Metered):
     over: Seconds = 900
 
-    def text(self, context: Context) -> str:
+    def mean_power(self, context: Context) -> str:
         steps = max(1, math.ceil(self.over / (context.step or self.over)))
         if steps > 240:
             raise ValueError("a peak is a mean over at most 240 steps. Shorten `over`.")
         power = self.kilowatts(context)
         return f"mean({', '.join(f'before({power}, {back})' for back in range(steps))})"
+
+
+class Peak(_Windowed):
+    """Each day's highest mean power over a window."""
+
+    kind: Literal["peak"]
+
+    def text(self, context: Context) -> str:
+        return self.mean_power(context)
+
+
+class Demand(_Windowed):
+    """Each calendar month's highest mean power, times a price, spread over that month's days."""
+
+    kind: Literal["demand"]
+    price: Text
+    when: Text = "1"
+
+    def text(self, context: Context) -> str:
+        charge = f"{self.mean_power(context)} * ({self.price})"
+        return f"where({self.when}, {charge}, 0) / days_in_month"
 
 
 class Starts(Strict):
@@ -126,7 +148,7 @@ class Starts(Strict):
         return f"({self.running}) > 0 and not before({self.running}, 1) > 0"
 
 
-KINDS = ("expression", "discomfort", "kwh", "tariff", "emissions", "peak", "starts")
+KINDS = ("expression", "discomfort", "kwh", "tariff", "emissions", "peak", "demand", "starts")
 
 
 def _with_kind(value: Any) -> Any:
@@ -139,7 +161,7 @@ def _with_kind(value: Any) -> Any:
 
 
 CostSpec = Annotated[
-    Formula | Discomfort | Energy | Tariff | Emissions | Peak | Starts,
+    Formula | Discomfort | Energy | Tariff | Emissions | Peak | Demand | Starts,
     Field(discriminator="kind"),
     BeforeValidator(_with_kind),
 ]
@@ -198,6 +220,32 @@ def _cost(spec: CostSpec, context: Context, place: str) -> Cost:
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
     values = {"step_hours": (context.step or 3600) / 3600}
-    expression = parse(text, place, (*context.signals.names, *CLOCK), context.step, values)
-    peak = isinstance(spec, Peak) or (isinstance(spec, Formula) and spec.within_day == "max")
-    return Cost(expression, "max" if peak else "sum")
+    monthly = isinstance(spec, Demand)
+    names = (*context.signals.names, *CLOCK, *(["days_in_month"] if monthly else []))
+    try:
+        expression = parse(text, place, names, context.step, values)
+    except InputError as error:
+        if isinstance(spec, Tariff | Demand) and "unknown name" in str(error):
+            raise InputError(f"{error} List a column of prices in [signals] schedules.") from None
+        raise
+    peak = isinstance(spec, _Windowed) or (isinstance(spec, Formula) and spec.within_day == "max")
+    measure, unit = _measure(spec, context)
+    return Cost(expression, "max" if peak else "sum", None, monthly, unit, measure)
+
+
+def _measure(spec: CostSpec, context: Context) -> tuple[Measure, str]:
+    """What a cost measures, and the unit of a day's figure."""
+    if isinstance(spec, Formula):
+        if spec.unit and spec.unit == context.currency:
+            return "money", spec.unit
+        return ("energy" if quantity(spec.unit) == "energy" else "other"), spec.unit
+    known: dict[str, tuple[Measure, str]] = {
+        "discomfort": ("comfort", "K·h"),
+        "kwh": ("energy", "kWh"),
+        "tariff": ("money", context.currency),
+        "demand": ("money", context.currency),
+        "emissions": ("emissions", ""),
+        "peak": ("peak", "kW"),
+        "starts": ("other", "starts"),
+    }
+    return known[spec.kind]

@@ -81,7 +81,21 @@ def _check(study: BuildingStudy) -> str:
             f"learn.tune: {tune!r} is not a rule with a constant to tune. "
             "Mark one in its rule as free(value, low, high)."
         )
+    if tune:
+        _check_logged(study, tune)
     return study.minimise
+
+
+def _check_logged(study: BuildingStudy, tune: str) -> None:
+    """Once deployed, `logged(x)` is what today's controller asks for as it runs alongside."""
+    from forerun.estimators.building.as_logged import LEAST_REACTION, reaction, wanted
+
+    for name in wanted([study.policies[tune]]):
+        if name in study.log.signals.states or reaction(study.log, name) > LEAST_REACTION:
+            raise InputError(
+                f"learn.tune: {tune!r} reads logged({name}), which follows the rooms and so would "
+                "differ once the rule is installed. Write today's rule out in its place."
+            )
 
 
 def _renamed(finding: Finding) -> Finding:

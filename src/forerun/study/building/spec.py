@@ -80,6 +80,7 @@ class LearnSpec(Strict):
 class BuildingSpec(Strict):
     format: Literal[1] = 1
     title: str | None = None
+    currency: Annotated[str, Field(max_length=20)] = ""
     log: LogSettings = LogSettings()
     points: dict[str, Point] = Field(default_factory=dict)
     signals: SignalsSpec

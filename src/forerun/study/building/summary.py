@@ -9,6 +9,7 @@ from forerun.core.charts import Chart, Table
 from forerun.core.costs import whole_days
 from forerun.core.estimates import verdict
 from forerun.core.findings import Finding
+from forerun.estimators.building.as_logged import reacting
 from forerun.estimators.building.assessment import Assessment
 from forerun.estimators.building.baseline import logged_days
 from forerun.logs.log import Log
@@ -38,6 +39,7 @@ def build_result(
     """Compare `candidates` with `reference` over the period of `log`, with what the job adds."""
     limits = study.limits_for(reference.baseline)
     _, share = logged_days(log, {})
+    frozen = [] if job == "backtest" else reacting(study.log, study.policies)
 
     def cost_result(cost: str, found: Assessment) -> CostResult:
         figure = found.costs[cost]
@@ -58,6 +60,8 @@ def build_result(
         }
         outcome, policy = verdict(judged, limits), study.policies.get(name)
         if outcome == "pass" and learned and not learned.certified:
+            outcome = "undecided"
+        if outcome and any(each.policy == name for each in frozen):
             outcome = "undecided"
         rules = zip(log.signals.actions, study.rules.get(name, ()), strict=False)
         return PolicyResult(
@@ -91,7 +95,7 @@ def build_result(
         ranked_by=ranked_by,
         definitions=study.definitions,
         policies=policies,
-        findings=[*study.findings, *noticed, *findings],
+        findings=[*study.findings, *frozen, *noticed, *findings],
         learned=learned,
         period=period(log),
         charts=sorted([*trajectories, *charts], key=lambda chart: chart.section != "learning"),

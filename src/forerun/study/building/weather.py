@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.transfer import other_days, same_days
-from forerun.estimators.building import logger
+from forerun.dynamics.rollout.episodes import whole_log
+from forerun.dynamics.rollout.simulate import simulate
+from forerun.estimators.building import as_logged, logger
 from forerun.estimators.building.assessment import Assessment
 from forerun.estimators.building.baseline import baseline
 from forerun.estimators.building.replay import TODAY, replay
@@ -36,7 +40,15 @@ def under_weather(
             f"a linear copy of the logging controller, which misses {missed:.0%} of its movement. "
             "For an exact one, add today's rule to the study"
         )
-    found = replay(log, moved, {TODAY: today, **study.policies}, study.costs, support=support)
+    policies = study.policies
+    if names := as_logged.wanted(policies.values()):  # what today's controller would have logged
+        rows, alone = np.arange(len(log)), {TODAY: today}
+        ((_, run),) = simulate(
+            log, moved.ensemble, whole_log(log), alone, study.costs, rows, signals=names
+        )
+        columns = {name: np.median(run.trace[name], axis=1) for name in names}
+        log, policies = as_logged.given(log, policies, columns)
+    found = replay(log, moved, {TODAY: today, **policies}, study.costs, support=support)
     base = found.pop(TODAY)
     if any(each.estimate is None for each in base.costs.values()):
         reason = next(each.message for each in base.findings if each.severity == "refusal")

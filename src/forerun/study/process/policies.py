@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.core.signals import CLOCK, Read, Signals
+from forerun.core.signals import AS_LOGGED, CALENDAR, Read, Signals, spelled
 from forerun.logs.transitions.steps import Transitions
 from forerun.policies.process.mixture import Mixture, load_mixture
 from forerun.policies.process.table import read_members
@@ -73,8 +73,9 @@ def _act(
     rules = spec.expressions(signals, place)
     features = [each for group in spec.features(signals, place).values() for each in group]
     for read in (read for each in (*rules, *features) for read in of_one_row(each, place).reads):
-        if read.signal in CLOCK and read.signal not in columns:
-            raise InputError(f"{place}: a logged process has no {read.signal}. Read its states.")
+        name = read.signal
+        if (name in CALENDAR or name.startswith(AS_LOGGED)) and name not in columns:
+            raise InputError(f"{place}: a logged process has no {spelled(name)}. Read its states.")
     seen = {Read(name): column for name, column in columns.items()}
     if rules:
         actions = [each.evaluate(seen) for each in rules]
