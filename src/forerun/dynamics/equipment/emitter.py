@@ -22,8 +22,8 @@ class Law(Protocol):
 
     def drive(self, command: Value, xp: ModuleType = np, /) -> Value: ...
 
-    def pushback(self, zone: Lagged, heat: Lagged, free: Value) -> Value:
-        """Linear in the lags of the zone and of the heat, and in where the zone is heading."""
+    def pushback(self, zone: Lagged, heat: Lagged) -> Value:
+        """Linear in the lags of the zone and of the heat."""
 
     def as_logged(self, drive: Value, record: Value, /) -> Value:
         """The pushback on a logged row, from what the fit recorded there."""

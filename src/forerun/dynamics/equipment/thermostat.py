@@ -1,28 +1,26 @@
-"""A local loop that gives whatever heat holds its zone at a setpoint, from none to its most."""
+"""A zone's thermostat: proportional, PI, or quick enough to hold its setpoint within a step."""
 
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from forerun.dynamics.equipment.emitter import Lagged, Value
+from forerun.dynamics.equipment.emitter import Value
 
 
 class Thermostat(NamedTuple):
-    """heat = gain (setpoint - where the zone would go with none)."""
+    """The zone ends a step `droop * heat - reset * memory` short of its aim.
 
-    gain: Value  # negative for a cooling setpoint
-    capacity: Value
-    floor: Value = 0.0
+    The memory is a lag of the heat, so a `reset` equal to the `droop` is full integral action.
+    An on/off loop gives the same heat on average, and its cycles are replayed from the log.
+    """
 
-    def drive(self, setpoint: Value, xp: ModuleType = np) -> Value:
-        return self.gain * setpoint
+    droop: Value = 0.0
+    reset: Value = 0.0
+    decay: Value = 0.0  # of the memory, in one step
 
-    def pushback(self, zone: Lagged, heat: Lagged, free: Value) -> Value:
-        return self.gain * free
-
-    def as_logged(self, drive: Value, wanted: Value) -> Value:
-        return drive - wanted
-
-    def heat(self, drive: Value, pushback: Value, earlier: Value, xp: ModuleType = np) -> Value:
-        return xp.clip(drive - pushback, self.floor, self.capacity)
+    def demand(
+        self, lack: Value, gain: Value, memory: Value, capacity: Value, xp: ModuleType = np
+    ) -> Value:
+        """`lack` is how far short the zone would end with no heat, and `gain` what heat adds."""
+        return xp.clip((lack + self.reset * memory) / (gain + self.droop), 0, capacity)

@@ -26,7 +26,7 @@ class Valve(NamedTuple):
         pieces = ramps(opening, self.shut, self.wide, xp)
         return sum(rise * piece for rise, piece in zip(self.rise, pieces, strict=True))
 
-    def pushback(self, zone: Lagged, heat: Lagged, free: Value) -> Value:
+    def pushback(self, zone: Lagged, heat: Lagged) -> Value:
         return sum(self.on_zone * zone + self.on_heat * heat)
 
     def as_logged(self, drive: Value, pushback: Value) -> Value:

@@ -24,7 +24,7 @@ class Water(NamedTuple):
     def drive(self, supply: Value, xp: ModuleType = np) -> Value:
         return self.conductance * supply
 
-    def pushback(self, zone: Lagged, heat: Lagged, free: Value) -> Value:
+    def pushback(self, zone: Lagged, heat: Lagged) -> Value:
         return sum(self.on_zone * zone + self.on_heat * heat)
 
     def as_logged(self, drive: Value, wanted: Value) -> Value:

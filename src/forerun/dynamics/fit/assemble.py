@@ -10,6 +10,7 @@ from forerun.dynamics.equipment.emitter import Emitter, Law
 from forerun.dynamics.fit.balance import NEIGHBOUR_LAGS
 from forerun.dynamics.fit.forms import Fits, emitters_of
 from forerun.dynamics.fit.meters import fit_meter, spare
+from forerun.dynamics.fit.units.replayed import FittedUnit
 from forerun.dynamics.rollout.controls import Controls
 from forerun.dynamics.rollout.emitters import Emitters, Logged
 from forerun.dynamics.rollout.ensemble import Ensemble
@@ -23,28 +24,44 @@ from forerun.logs.log import Log
 Slot = tuple[type, str, tuple[str, ...]]
 
 
-def assemble(log: Log, system: System, forms: list[Fits], resamples: np.ndarray) -> Ensemble:
+def assemble(
+    log: Log, system: System, forms: list[Fits], units: list[FittedUnit], resamples: np.ndarray
+) -> Ensemble:
     emitters = [{_slot(each): each for each in emitters_of(fits)} for fits in forms]
     known = {slot: each for form in emitters for slot, each in form.items()}
     laws = list(dict.fromkeys(slot[0] for slot in known))
     slots = sorted(known, key=lambda slot: laws.index(slot[0]))
-    controls = Controls.of(log, (each.part.command for each in known.values()))
+    controls = Controls.of(
+        log,
+        [
+            *(each.part.command for each in known.values()),
+            *(control for each in units for control in each.expressions),
+        ],
+    )
     plant = tuple(
         _emitters(log, controls, {s: known[s] for s in slots if s[0] is law}, emitters, resamples)
         for law in laws
     )
     inputs, balance = _balance(log, system, forms, slots, len(resamples))
     metered = np.zeros((len(forms), len(log.signals.meters), len(slots), len(resamples)))
-    for form, own in zip(metered, emitters, strict=True):
+    for form, own in zip(metered, emitters, strict=True) if slots else ():
         for gains, name in zip(form, log.signals.meters, strict=True):
             places = [slots.index(slot) for slot in own]
             gains[places] = fit_meter(log, system, name, list(own.values()), resamples)
+    nothing = np.zeros((3, len(forms) * len(resamples)))
+    levels = [
+        np.reshape(
+            [each.levels.get(name, nothing) for name in log.signals.meters], (-1, *nothing.shape)
+        )
+        for each in units
+    ]
     return Ensemble(
         np.tile(np.arange(len(forms)), len(resamples)),
         controls,
         plant,
+        tuple(each.plant(log.signals.states, controls) for each in units),
         balance,
-        Meters(alternate(list(metered)), spare(log)),
+        Meters(np.concatenate([alternate(list(metered)), *levels], 1), spare(log)),
         inputs,
         decays(log.step),
         system.weather.draughts(log),
@@ -115,9 +132,7 @@ def _balance(
             for zone in group.zones:
                 own: dict[str | Slot, np.ndarray] = {zone: fit.thetas[fit.places["own"]]}
                 own.update(zip(group.neighbours, padded, strict=True))
-                for emitter, response in fit.responses.items():
-                    if not emitter.part.thermostatic or zone in emitter.zones:
-                        own[_slot(emitter)] = response
+                own.update((_slot(each), response) for each, response in fit.responses.items())
                 for source, response in own.items():
                     empty = np.zeros((len(forms), LAGS, members))
                     found[zone].setdefault(source, empty)[form] = response

@@ -15,7 +15,7 @@ from forerun.dynamics.fit.gains import add_gains
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
 from forerun.dynamics.fit.noise import Noise, weights
 from forerun.dynamics.system.system import Weather
-from forerun.dynamics.zones.lags import bank, decays, following, in_series
+from forerun.dynamics.zones.lags import bank, following, in_series
 from forerun.logs.log import Log
 
 STORES = ("own", "neighbours", "outdoor", "ground")
@@ -44,11 +44,6 @@ def zone_terms(
 
 def heat_columns(log: Log, heat: np.ndarray) -> np.ndarray:
     return bank(log, heat) @ in_series(log.step)
-
-
-def at_once(step: float) -> np.ndarray:
-    """The part of each path's response that comes within the step."""
-    return (1 - decays(step)) @ in_series(step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,41 +84,18 @@ class ZoneFit:
         return theta / max(self.terms.pick(*STORES) @ theta, 1e-300)
 
 
-def fit_zone(
-    log: Log,
-    terms: Terms,
-    noise: Noise,
-    holding: dict[object, float] | None = None,
-    rounds: int = 5,
-) -> ZoneFit:
-    """Fit the balance and its noise together, by Gauss-Newton steps with robust weights.
-
-    `holding` gives, for each group of heat terms, the share of steps on which a thermostat chose
-    that heat to hold the temperature. There the error shows in the heat, not in the temperature,
-    and the likelihood is highest with the balance scaled partly by the heat.
-    """
+def fit_zone(log: Log, terms: Terms, noise: Noise, rounds: int = 5) -> ZoneFit:
+    """Fit the balance and its noise together, by Gauss-Newton steps with robust weights."""
     matrix, fitted, stores = terms.matrix(), noise.weight > 0, terms.pick(*STORES)
-    direct = {}
-    for name in holding or {}:
-        direct[name] = np.zeros(len(stores))
-        direct[name][terms.places[name]] = at_once(log.step)
     weighted = noise.whiten(log, matrix) * noise.weight[:, None]
-    held = sum((holding or {}).values())
-    first = sum(direct.values()) if held > 0.3 else stores
-    theta = solve(weighted.T @ weighted, terms.positive, first + 1e-9 * stores)
+    theta = solve(weighted.T @ weighted, terms.positive, stores)
     for _ in range(rounds):
-        if holding and not 0 < stores @ theta < np.inf:  # the heat says nothing of the temperature
-            return fit_zone(log, terms, noise)
         theta = theta / (stores @ theta)
         error = matrix @ theta
         noise = replace(noise, weight=weights(log, noise.whiten(log, error), fitted))
-        unit = (1 - min(held, 0.99)) * stores
-        for name, share in (holding or {}).items():
-            unit = unit + share * direct[name] / max(direct[name] @ theta, 1e-9)
         weighted = np.column_stack([noise.whiten(log, matrix), noise.slopes(log, error)])
         weighted *= noise.weight[:, None]
-        unit = unit / (unit @ theta)
-        fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), unit)
+        fit = ZoneFit(terms, theta, noise, block_grams(log, weighted), stores)
         solution = fit.refit(np.ones(len(fit.grams)))
         step = solution[len(theta) :]
         damping = min(1.0, 0.4 / max(np.abs(step).max(initial=0), 1e-9))

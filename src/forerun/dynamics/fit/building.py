@@ -14,6 +14,9 @@ from forerun.dynamics.fit.assemble import assemble
 from forerun.dynamics.fit.forms import FORMS, Fits, emitters_of, fit_group, groups
 from forerun.dynamics.fit.least_squares import blocks
 from forerun.dynamics.fit.readings import weigh_readings
+from forerun.dynamics.fit.units.cluster import fit_cluster
+from forerun.dynamics.fit.units.replayed import replayed
+from forerun.dynamics.fit.units.units import clusters
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.system.build import build_system
 from forerun.dynamics.system.system import System
@@ -33,11 +36,12 @@ class Building:
     forms: list[Fits]
     # For meters behind thermostats: predicted less measured on each row, by fits to other days.
     meter_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    thermostats: tuple[Emitter, ...] = ()  # the logged heat of each
 
     @property
     def emitters(self) -> list[Emitter]:
         """The likeliest reading of each part."""
-        return emitters_of(self.forms[0])
+        return [*emitters_of(self.forms[0]), *self.thermostats]
 
 
 @threadpool_limits.wrap(1)  # the matrices are small: threads only wait for each other
@@ -49,16 +53,36 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     # A Bayesian bootstrap: each resample weighs every block of days at random.
     resamples = rng.exponential(size=(ceil(members / len(FORMS)), len(blocks(log)) - 1))
     system = build_system(log)
-    plant = weigh_readings(log, system, resamples, rng)
-    count = len(FORMS) * ceil(max([1, *map(len, plant.emitters)]) / len(FORMS))
+    held = {zone for part in system.parts if part.thermostatic for zone in part.zones}
+    # Beside a thermostat, which is fitted once, an emitter has only its likeliest reading.
+    readings = [
+        each[:1] if held & set(each[0].zones) else each
+        for each in weigh_readings(log, system, resamples, rng)
+    ]
+    count = len(FORMS) * ceil(max([1, *map(len, readings)]) / len(FORMS))
     resamples = resamples[: ceil(members / count)]
     quantiles = (rng.random((2, count, len(resamples))).argsort() + 0.5) / len(resamples)
+    free = groups(log, system, [name for name in log.signals.states if name not in held])
     fits = {
-        group: fit_group(log, group, plant.emitters, resamples, quantiles)
-        for group in track(list(groups(log, system, plant.loops)), "Fitting")
+        group: fit_group(log, group, readings, resamples, quantiles)
+        for group in track(list(free), "Fitting")
     }
-    forms = [{group: fit[form] for group, fit in fits.items()} for form in range(count)]
-    return Building(log, assemble(log, system, forms, resamples), system, forms)
+    likeliest = [each[0] for each in readings]
+    found = [
+        replayed(*fit_cluster(log, system, units, likeliest, count, resamples, rng), rng)
+        for units in track(clusters(log, system), "Fitting thermostats")
+    ]
+    forms = [
+        {group: fit[form] for group, fit in fits.items()}
+        | {group: fit for each in found for group, fit in each.forms[form].items()}
+        for form in range(count)
+    ]
+    ensemble = assemble(
+        log, system, forms, [unit for each in found for unit in each.units], resamples
+    )
+    errors = {name: error for each in found for name, error in each.meter_errors.items()}
+    thermostats = tuple(emitter for each in found for emitter in each.emitters)
+    return Building(log, ensemble, system, forms, errors, thermostats)
 
 
 def _check_size(log: Log, members: int) -> None:

@@ -1,6 +1,6 @@
 """Which readings of each part the log bears out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from forerun.dynamics.fit.balance import fit_zone, heat_columns, zone_terms
 from forerun.dynamics.fit.emitters import fit_valves, fit_water
 from forerun.dynamics.fit.least_squares import solve
 from forerun.dynamics.fit.noise import Noise
-from forerun.dynamics.fit.thermostats import Loop, find_loops
 from forerun.dynamics.fit.unmetered import Guess, guesses, realise
 from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.lags import bank
@@ -22,25 +21,14 @@ RANKS = (0, 1, 2, 3, 5, 8)  # the readings kept: the best few are alike, so reac
 MAX_SHARING = 8  # valves that one meter can tell apart
 
 
-@dataclass(frozen=True)
-class Readings:
-    loops: list[Loop]
-    emitters: list[list[Emitter]]  # for each other part, its likeliest readings, best first
-
-
 def weigh_readings(
     log: Log, system: System, resamples: np.ndarray, rng: np.random.Generator
-) -> Readings:
+) -> list[list[Emitter]]:
+    """For each part with no thermostat, its likeliest readings, best first."""
     metered = _metered(log, system, resamples, rng)
-    # A loop that only throttles towards its setpoint follows the water law.
-    setpoints = [
-        part
-        for part in system.parts
-        if part.thermostatic and (metered.get(part.name, (1,))[0] >= TRUSTED or _lands(log, part))
-    ]
     ranks = RANKS if len(system.parts) <= MAX_SHARING else RANKS[::2]  # many zones average out
     ranked: list[list[Emitter | Guess]] = []
-    for part in (part for part in system.parts if part not in setpoints):
+    for part in (part for part in system.parts if not part.thermostatic):
         miss, emitters = metered.get(part.name, (np.inf, []))
         guessed = [] if miss < TRUSTED else guesses(log, _commanded(part))
         options: list[Emitter | Guess] = [*emitters, *guessed]
@@ -55,11 +43,10 @@ def weigh_readings(
         ranked.append(options)
     wanted = [each for options in ranked for each in options if isinstance(each, Guess)]
     realised = dict(zip(wanted, realise(log, wanted), strict=True))
-    found = [
+    return [
         [realised[each] if isinstance(each, Guess) else each for each in options]
         for options in ranked
     ]
-    return Readings(find_loops(log, system, setpoints), found)
 
 
 def _commanded(part: Part) -> list[Part]:
@@ -71,11 +58,6 @@ def _busiest(command: np.ndarray) -> np.ndarray:
     moved = np.cumsum(np.abs(np.diff(command, prepend=command[0])))
     start = int(np.argmax(moved[SAMPLE:] - moved[:-SAMPLE])) if len(command) > SAMPLE else 0
     return (np.arange(len(command)) - start) // SAMPLE == 0
-
-
-def _lands(log: Log, part: Part) -> bool:
-    apart = np.abs(log.mean(part.zones)[1:] - log.evaluate(part.command)[:-1])
-    return bool((apart < 0.2).mean() > 0.3)
 
 
 def _metered(
@@ -91,7 +73,11 @@ def _metered(
             if best < found.get(name, (PLAUSIBLE,))[0]:
                 found[name] = best, [each for each in emitters if each.part.name == name]
 
-    moving = [part for part in system.parts if np.ptp(log.evaluate(part.command)) > 0]
+    moving = [
+        part
+        for part in system.parts
+        if not part.thermostatic and np.ptp(log.evaluate(part.command)) > 0
+    ]
     valves = [each for part in moving for each in _commanded(part) if each.kind != "water"]
     for part in moving if len(moving) <= MAX_SHARING * len(log.signals.meters) else ():
         command = log.evaluate(part.command)

@@ -143,19 +143,25 @@ def _errors(log: Log, group: Group, fit: GroupFit, rows: np.ndarray | slice) -> 
     """Each member's prediction of the next temperature, less the one in `log`."""
     heats = {name: heat[rows] for name, heat in fit.heats.items()}
     errors = with_heat(log, group.terms(log, rows), heats, True).matrix() @ fit.thetas
-    return (errors + fit.lift[rows, None]) * log.usable[:, None]
+    return errors * log.usable[:, None]
 
 
 def _meters(building: Building, new: Log, rows: np.ndarray) -> dict[str, np.ndarray]:
     """A meter that is no emitter's heat also follows the disturbances directly."""
     log, emitters, found = building.log, building.emitters, {}
-    for name in set(log.signals.meters) - {emitter.meter for emitter in emitters}:
+    for name in (
+        set(log.signals.meters)
+        - {emitter.meter for emitter in emitters}
+        - set(building.meter_errors)
+        if building.ensemble.plant
+        else ()
+    ):
         old_terms, new_terms = Terms(), Terms()
         add_gains(old_terms, log, building.system.weather.without_outdoor())
         add_gains(new_terms, new, building.system.weather.without_outdoor())
         meters, index = building.ensemble.meters, log.signals.meters.index(name)
         heats = np.concatenate([each.logged.heat[..., 0] for each in building.ensemble.plant], 1)
-        rest = log.column(name) - heats @ meters.members[index].mean(-1)
+        rest = log.column(name) - heats @ meters.members[index, : heats.shape[1]].mean(-1)
         old = old_terms.matrix()
         weights = np.linalg.lstsq(old, rest, rcond=1e-6)[0]
         change = (new_terms.matrix() - old[rows]) @ weights

@@ -67,7 +67,7 @@ def excitation(building: Building, action: str, suspects: tuple[str, ...] = ()) 
         for index, zones in enumerate([*zip(emitters[0].zones[:5]), emitters[0].zones]):
             terms.add(index, bank(log, log.mean(zones))[:, :3])
         beside = {d.part.name for d in building.emitters if set(d.zones) & set(emitters[0].zones)}
-        suspects += tuple(sorted(beside - {action}))
+        suspects += tuple(sorted(beside & set(log.signals.actions) - {action}))
     terms.add("suspects", log.matrix(suspects))
     add_gains(terms, log, building.system.weather.without_outdoor())
     matrix = terms.matrix() * (log.age >= 2)[:, None]

@@ -41,7 +41,7 @@ class Emitters(eqx.Module):
         felt = jnp.asarray(sum(shares.swapaxes(0, 1)))
         old, new = (law.drive(each[self.control], jnp) for each in (now.logged, now.controls))
         pushback = law.as_logged(old, record)
-        pushed = pushback + law.pushback(felt, now.past_heat, now.free[self.felt[0]])
+        pushed = pushback + law.pushback(felt, now.past_heat)
         before = law.heat(old, pushback, earlier, jnp)
         after = law.heat(new, pushed, earlier + now.past_heat[0], jnp)
         # What the law missed on this row is replayed too, but fades as the emitter shuts off.

@@ -15,6 +15,7 @@ from forerun.dynamics.rollout.controls import Controls, Past
 from forerun.dynamics.rollout.lanes import Rows, at, spread
 from forerun.dynamics.rollout.meters import Meters
 from forerun.dynamics.rollout.plant import Now, Plant
+from forerun.dynamics.rollout.units import Units
 from forerun.dynamics.zones.heat import Balance
 from forerun.dynamics.zones.lags import advance
 from forerun.logs.log import Log
@@ -25,12 +26,14 @@ class Hidden(NamedTuple):
     heat: Float[Array, "lags heats *lanes"]
     controls: Past
     plant: list[Any]
+    units: list[Any]
 
 
 class Ensemble(eqx.Module):
     form: Int[Array, " models"]
     controls: Controls
-    plant: tuple[Plant, ...]
+    plant: tuple[Plant, ...]  # commanded by the actions
+    units: tuple[Units, ...]  # under thermostats, which answer all other heat within the step
     balance: Balance
     meters: Meters
     inputs: Int[Array, "inputs zones"]  # each zone's sources
@@ -43,23 +46,26 @@ class Ensemble(eqx.Module):
         return len(self.form)
 
     def take(self, models: np.ndarray) -> "Ensemble":
-        def members(each: Ensemble) -> Any:
-            own = [each.form, each.balance, *([] if self.forcing is None else [each.forcing])]
-            return [*own, each.meters.members, *(part.members for part in each.plant)]
+        def chosen(tree: Any) -> Any:
+            return jax.tree.map(lambda leaf: leaf[..., models], tree)
 
-        return self._mapped(members, lambda leaf: leaf[..., models])
+        own = {name: chosen(getattr(self, name)) for name in ("form", "balance", "forcing")}
+        return replace(self._with("members", chosen), **own)
 
     def on(self, log: Log, rows: np.ndarray, draughts: np.ndarray, forcing: Array) -> "Ensemble":
         """For days that borrow those logged rows."""
-        borrowed = self._mapped(
-            lambda each: [each.meters.logged, *(part.logged for part in each.plant)],
-            lambda leaf: leaf[rows],
-        )
+        borrowed = self._with("logged", lambda tree: jax.tree.map(lambda leaf: leaf[rows], tree))
         controls = self.controls.on(log, rows)
         return replace(borrowed, controls=controls, draughts=draughts, forcing=forcing)
 
-    def _mapped(self, where: Callable[["Ensemble"], Any], change: Callable) -> "Ensemble":
-        return eqx.tree_at(where, self, jax.tree.map(change, where(self)))
+    def _with(self, field: str, change: Callable[[Any], Any]) -> "Ensemble":
+        """That field changed, in the meters and in all equipment."""
+
+        def changed(part: Any) -> Any:
+            return replace(part, **{field: change(getattr(part, field))})
+
+        plant, units = (tuple(map(changed, each)) for each in (self.plant, self.units))
+        return replace(self, plant=plant, units=units, meters=changed(self.meters))
 
     def start(self, lanes: tuple[int, ...]) -> Hidden:
         lags, heats = len(self.decay), sum(each.heats for each in self.plant)
@@ -68,6 +74,7 @@ class Ensemble(eqx.Module):
             jnp.zeros((lags, heats, *lanes)),
             self.controls.start(lanes),
             [each.start(lanes) for each in self.plant],
+            [each.start(lanes) for each in self.units],
         )
 
     def step(
@@ -83,16 +90,23 @@ class Ensemble(eqx.Module):
         logged, memories, effects, first = at(self.controls.logged, rows), [], [], 0
         for each, memory in zip(self.plant, hidden.plant, strict=True):
             own = hidden.heat[:, first : (first := first + each.heats)]
-            now = Now(rows, self.form, controls, logged, hidden.warmth, free, own)
+            now = Now(rows, self.form, controls, logged, hidden.warmth, own)
             memory, effect = each.step(memory, now)
             memories.append(memory)
             effects.append(effect)
-        heat, energy = (jnp.concatenate(each) for each in zip(*effects, strict=True))
-
+        heat = jnp.concatenate([free[:0], *(each.heat for each in effects)])
         following = free + balance.warm(heat, self.inputs, decay)
+
+        loops, energy = [], [each.energy for each in effects]
+        for unit, memory in zip(self.units, hidden.units, strict=True):
+            memory, following, power = unit.step(
+                memory, rows, controls, logged, hidden.warmth[0], following
+            )
+            loops.append(memory)
+            energy.append(power)
         lags = advance(hidden.warmth, following, decay), advance(hidden.heat, heat, decay)
-        hidden = Hidden(*lags, past, memories)
-        return hidden, self._sense(following, rows), self.meters.read(rows, energy)
+        meters = self.meters.read(rows, jnp.concatenate(energy))
+        return Hidden(*lags, past, memories, loops), self._sense(following, rows), meters
 
     def _sense(self, deviation: Float[Array, " zones *lanes"], rows: Rows) -> Array:
         """Keep readings on their sensor's grid, since thresholds in rules fall between its steps.

@@ -16,7 +16,6 @@ class Now(NamedTuple):
     controls: Float[Array, " controls *lanes"]
     logged: Float[Array, "controls 1 episodes 1"]  # the controls on the replayed row
     warmth: Float[Array, "lags zones *lanes"]
-    free: Float[Array, " zones *lanes"]  # where the zones would go with the logged heat
     past_heat: Float[Array, "lags heats *lanes"]  # this equipment's own
 
 

@@ -26,7 +26,7 @@ class LoggedAction:
 
     @property
     def is_setpoint(self) -> bool:
-        return self.emitters[0].part.thermostatic
+        return any(each.part.thermostatic for each in self.emitters)
 
     @property
     def span(self) -> float:
@@ -81,6 +81,8 @@ def collinear(action: LoggedAction) -> str | None:
 
 
 def ineffective(action: LoggedAction) -> str | None:
+    if action.is_setpoint:
+        return None
     effect = np.quantile(effects(action.building, action.name), CALIBRATION.effect_quantile)
     if effect < CALIBRATION.least_effect:
         return f"The log shows no clear effect of {action.name} on any state."

@@ -75,7 +75,7 @@ def _action_row(building: Building, evidence: Evidence) -> list[float | str | No
     emitter = next(emitter for emitter in building.emitters if emitter.part.reads(evidence.action))
     effect = "unknown" if evidence.grade == "blind" else "heats" if emitter.sign > 0 else "cools"
     share = round(100 * evidence.own_share, 0)
-    kind, meter = KINDS[emitter.part.control], emitter.meter or "none"
+    kind, meter = KINDS.get(emitter.part.control, ""), emitter.meter or "none"
     return [evidence.action, kind, effect, meter, share, evidence.grade]
 
 

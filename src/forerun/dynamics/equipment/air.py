@@ -1,0 +1,75 @@
+"""Constant-volume units. While one runs, it costs fan power and outdoor air."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from forerun.dynamics.equipment.emitter import Value
+from forerun.dynamics.equipment.fan import duty
+from forerun.dynamics.equipment.prior import Prior
+from forerun.dynamics.equipment.unit import Conditions, Loads
+
+HOT, COLD = 36.0, 12.0  # °C of the air off the coils
+DRY_COIL = 7.0  # g/kg outdoors, below which a coil takes out no water
+
+
+class Flows(NamedTuple):
+    heating: Value
+    cooling: Value
+    fan: Value
+
+
+class Air(NamedTuple):
+    ventilation: Value = 0.0  # the conductance of the usual outdoor air
+    leakage: Value = 0.0  # what running adds with the damper shut; pressure can make it negative
+    fan: Value = 0.0
+    staging: Value = 0.0  # the share by which a running fan speeds up under load
+    cycling: Value = 0.0  # its power while it cycles for a large load, as a share
+    knee: Value = 1.0  # the load at which it is on for half of a step
+    after_hours: Value = 0.0  # the share by which heat costs more while the fan only cycles
+    economiser: Value = 0.0  # the conductance of free cooling
+    latent: Value = 0.0  # the share of cooling added by 10 g/kg of moisture outdoors
+
+    def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
+        conductance = now.running * (self.ventilation * now.outdoor_air + self.leakage)
+        return conductance * now.outdoor + now.running * self.fan, conductance
+
+    def reach(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
+        return now.opening, now.opening
+
+    def flows(
+        self, now: Conditions, end: Value, heating: Value, cooling: Value, xp: ModuleType = np
+    ) -> Flows:
+        free = self.economiser * now.running * xp.maximum(end - now.outdoor - 1, 0)
+        share = duty(heating + cooling, self.knee, xp)
+        speed = now.running * (1 + self.staging * share) + (1 - now.running) * self.cycling * share
+        return Flows(
+            heating * (1 + self.after_hours * (1 - now.running)),
+            cooling - xp.clip(cooling, 0, free),
+            self.fan * speed,
+        )
+
+    def loads(self, mean: Flows, outdoor: Value, moisture: Value, xp: ModuleType = np) -> Loads:
+        wet = 1 + self.latent * xp.maximum(moisture - DRY_COIL, 0) / 10
+        return Loads(mean.heating, mean.cooling * wet, mean.fan, HOT, COLD)
+
+
+PRIORS = {
+    "ventilation": Prior(0.1, 0.15, by_zone=0.06),
+    "leakage": Prior(0.0, 0.04, -0.1),
+    "fan": Prior(0.3, 0.25),
+    "staging": Prior(0.0, 0.5),
+    "cycling": Prior(1.0, 0.5),
+    "knee": Prior(1.0, 1.0, 0.05),
+    "after_hours": Prior(0.0, 0.07, -0.3),
+    "economiser": Prior(0.05, 0.2),
+    "latent": Prior(0.25, 0.2),
+}
+# For a thermostat whose plant nobody described: it may have no fan at all.
+UNSEEN = PRIORS | {
+    "ventilation": Prior(0.0, 0.08, -0.05, by_zone=0.03),
+    "fan": Prior(0.02, 0.2),
+    "economiser": Prior(0.0, 0.1),
+    "latent": Prior(0.1, 0.2),
+}

@@ -1,0 +1,1 @@
+"""Plant under thermostats, whose zones and meters are fitted together."""

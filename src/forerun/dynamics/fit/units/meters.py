@@ -1,0 +1,87 @@
+"""The meters of a cluster: their level, and the other loads that they may hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from forerun.dynamics.equipment.prior import Prior
+from forerun.dynamics.fit.emitters import polarity
+from forerun.dynamics.fit.units.units import Unit
+from forerun.dynamics.system.system import System
+from forerun.logs.log import Log
+from forerun.logs.points.units import UNITS, quantity
+
+OTHER_UNIT = 12.0  # how many times off its expected level a meter must be, to have its own unit
+PROFILE_HOURS = 4.0  # over which other loads stay alike
+SHARED = 0.03  # of its usual reading: a meter that never falls below this holds other loads
+
+
+def in_kilowatts(log: Log, meter: str) -> float:
+    unit = log.signals.units.get(meter)
+    size = UNITS[unit].size if unit and quantity(unit) == "power" else 1.0
+    return polarity(log.column(meter)) * size
+
+
+def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """Columns whose weights have a unit normal prior. The first is a constant."""
+    hours = np.arange(24)
+    apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
+    alike = np.kron(0.6 * np.eye(3) + 0.4, np.exp(-apart / PROFILE_HOURS))
+    kind = np.maximum(log.column("weekday") - 4, 0).astype(int)  # workday, Saturday, Sunday
+    profile = np.linalg.cholesky(alike)[24 * kind + log.column("hour").astype(int)]
+    people = [name for name in system.weather.others if system.quantities.get(name) == "occupancy"]
+    year = log.column("@date") * 2 * np.pi / 365.25
+    logged = [(log.column(name), 1.0) for name in people]
+    logged += [(log.column(name), 0.15) for name in system.weather.sunny]
+    logged += [(each, 10.0) for each in heats] + [(np.cos(year), 0.1), (np.sin(year), 0.1)]
+    columns = [weight * each / (np.abs(each).max() + 1e-12) for each, weight in logged]
+    return np.column_stack([np.ones(len(log)), profile, *columns])
+
+
+def base_spread(reading: np.ndarray) -> float:
+    """How large a meter's other loads may be. Lights and plugs never fall to nothing."""
+    usual, least = np.sqrt(np.mean(reading**2)), max(np.quantile(reading, 0.01), 0)
+    return float(1.5 * least if least > SHARED * usual else 0.0)
+
+
+def levels(
+    units: Sequence[Unit], meters: tuple[str, ...], drawn: np.ndarray, readings: np.ndarray
+) -> tuple[np.ndarray, dict[tuple[int, int], Prior]]:
+    """Each meter's reading for a unit of heat in every zone, and its level on each load.
+
+    `drawn` is a first guess of what the loads drew. Stated sources tie the meters' units together.
+    """
+    places = [
+        (3 * index + load, meters.index(name))
+        for index, unit in enumerate(units)
+        for load, names in enumerate(unit.meters)
+        for name in names
+    ]
+    drawn, readings = drawn - drawn.mean(0), readings - readings.mean(0)
+    sizes, fits, priors = np.ones(len(meters)), np.zeros(len(meters)), {}
+    stated = np.ones(len(meters), bool)
+    for meter, reading in enumerate(readings.T):
+        loads = [load for load, own in places if own == meter]
+        known = [_spread(units[load // 3], load % 3) for load in loads]
+        stated[meter] = all(known)
+        weights = np.ones(len(loads)) if stated[meter] else nnls(drawn[:, loads], reading)[0]
+        guess = drawn[:, loads] @ weights
+        ratio = reading.std() / (guess.std() + 1e-9) if guess.any() else reading.std()
+        main = int(np.argmax(weights * drawn[:, loads].std(0) * (np.array(loads) % 3 < 2)))
+        sizes[meter], fits[meter] = ratio * (weights[main] or 1), reading @ guess / reading.std()
+        for load, weight, spread in zip(loads, weights, known, strict=True):
+            level = min(weight / (weights[main] or 1), 5)
+            priors[load, meter] = Prior(1.0, spread) if spread else Prior(level, 0.5 + level)
+    if stated.any():
+        common = sizes[np.argmax(np.where(stated, fits, -np.inf))]
+        sizes[stated & (np.abs(np.log(sizes / common)) < np.log(OTHER_UNIT))] = common
+    return sizes, priors
+
+
+def _spread(unit: Unit, load: int) -> float:
+    """How far a stated load's level may be from its law's, or 0 if it is not stated."""
+    if load == 2:
+        return 0.1 * unit.part.stated
+    source = unit.source(1 - 2 * load)
+    return 0.0 if source is None else 0.35 if source.by == "compressor" else 0.06

@@ -1,0 +1,124 @@
+"""How each zone's thermostat behaves: where it holds, how it droops, and when it runs out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import binary_opening, uniform_filter1d
+from scipy.optimize import nnls
+
+from forerun.dynamics.equipment.thermostat import Thermostat
+from forerun.dynamics.zones.lags import previous, recur
+from forerun.logs.log import Log
+
+REACH = 2.0  # K past its setpoint, at which a loose loop may still be at work
+RESET_HOURS = (0.5, 1.5, 4.0)
+LEAST_BAND = 0.3  # K: a narrower proportional band is as good as none
+
+
+@dataclass(frozen=True)
+class Landing:
+    """Where a zone ends its steps, against its setpoint."""
+
+    centre: float
+    tolerance: float
+    sharp: bool  # the loop holds it there within the sensor's noise
+
+    @classmethod
+    def of(cls, log: Log, gap: np.ndarray) -> "Landing":
+        near = np.sort(gap[np.abs(gap) < REACH])
+        if len(near) < 20:
+            return cls(0.0, 0.15, True)
+        count = len(near) // 4
+        first = (near[count:] - near[:-count]).argmin()
+        centre = float(np.median(near[first : first + count + 1]))
+        apart = np.abs(gap - centre)
+        jitter = np.abs(gap - previous(log, gap))[(apart < 0.5) & (previous(log, apart) < 0.5)]
+        tolerance = 0.03 + 1.5 * float(np.quantile(jitter, 0.7) if len(jitter) else 0)
+        on, beside = (apart < tolerance).sum(), (apart < 3 * tolerance).sum()
+        # A zone that only drifts past would spend twice as long beside the centre as on it.
+        sharp = on > 0.55 * beside and abs(centre) < 0.6 and tolerance < 0.5
+        return cls(centre if sharp else 0.0, tolerance, bool(sharp))
+
+    @property
+    def reach(self) -> float:
+        return self.centre + self.tolerance if self.sharp else REACH
+
+
+@dataclass(frozen=True)
+class Loop:
+    """One zone's thermostat on one side, and what replay needs of each logged row."""
+
+    law: Thermostat
+    capacity: float  # for a reach of one
+    known: bool  # whether the log shows it at that capacity, and not only below
+    aim: np.ndarray  # past its setpoint, with the errors that it made
+    other_aim: np.ndarray  # the same had the unit been off while it ran, or the reverse
+    saturated: np.ndarray
+
+
+def lasting(log: Log, rows: np.ndarray, hours: float = 1.0) -> np.ndarray:
+    """Those rows that lie in an unbroken run of them."""
+    return binary_opening(rows, np.ones(max(round(hours * 3600 / log.step), 3), bool))
+
+
+def fit_loop(
+    log: Log,
+    landing: Landing,
+    gap: np.ndarray,
+    heat: np.ndarray,
+    reach: np.ndarray,
+    running: np.ndarray,
+) -> Loop:
+    busy = (heat > 0) & (reach > 0.3 * np.quantile(reach, 0.9))
+    load = heat / np.maximum(reach, 1e-3)
+    top = float(np.quantile(load[busy], 0.995)) if busy.sum() > 5 else np.inf
+    law, offset, memory = Thermostat(), landing.centre, np.zeros(len(log))
+    if not landing.sharp and busy.sum() > 20:
+        main = running if (busy & running).sum() > 50 else ~running
+        law, offset, memory = _throttling(log, gap, heat, busy & main & (load < 0.8 * top), top)
+    held = gap + law.droop * heat - law.reset * memory
+    tolerance = landing.tolerance
+    if not landing.sharp and busy.any():
+        tolerance = max(tolerance, 2.5 * float(np.median(np.abs(held - offset)[busy])))
+    behind = held < offset - 1.5 * tolerance
+    flat_out = behind & busy & (load > 0.5 * top)
+    saturated = flat_out | lasting(log, behind)
+    known = flat_out.sum() > 8
+    capacity = float(np.median(load[flat_out])) if known else top
+    # A loop that cycles falls short between its bursts, and that is part of how it holds.
+    holding = ((heat > 0) | behind) & ~saturated
+    usual = {}
+    for mode in (False, True):
+        errors = held[holding & (running == mode)]
+        errors = errors if len(errors) > 20 else held[holding & ~behind]
+        usual[mode] = np.resize(errors if len(errors) > 20 else [offset], len(log))
+    same, other = (np.where(running, usual[mode], usual[not mode]) for mode in (True, False))
+    bound = np.where(saturated, np.maximum(same, held), np.minimum(same, held))
+    shift = law.reset * memory
+    return Loop(
+        law, capacity, bool(known), np.where(holding, held, bound) + shift, other + shift, saturated
+    )
+
+
+def _throttling(
+    log: Log, gap: np.ndarray, heat: np.ndarray, modulating: np.ndarray, top: float
+) -> tuple[Thermostat, float, np.ndarray]:
+    """gap = offset - droop * heat + reset * memory, in hourly means, which hide on/off cycles."""
+    width = max(round(3600 / log.step), 1)
+    rows = uniform_filter1d(modulating.astype(float), width) > 0.99
+    best = np.inf, Thermostat(), float(np.median(gap[heat > 0])), np.zeros(len(log))
+    for hours in RESET_HOURS if rows.sum() > 30 else ():
+        decay = float(np.exp(-log.step / 3600 / hours))
+        memory = previous(log, recur((1 - decay) * heat, np.array([-decay]), log.age))
+        columns = uniform_filter1d(np.column_stack([-heat, memory - heat, gap]), width, 0)[rows]
+        weight = np.ones(rows.sum())
+        for _ in range(4):
+            middle = np.average(columns, 0, weight**2)
+            scaled = (columns - middle) * weight[:, None]
+            slopes = nnls(scaled[:, :2], scaled[:, 2])[0]
+            error = np.abs((columns - middle) @ np.r_[-slopes, 1])
+            weight = 1 / np.sqrt(np.maximum(1, error / (2 * np.median(error) + 1e-9)))
+        if error.mean() < best[0] and slopes.sum() * top > LEAST_BAND:
+            law = Thermostat(float(slopes.sum()), float(slopes[1]), decay)
+            best = error.mean(), law, float(middle[2] - middle[:2] @ slopes), memory
+    return best[1:]

@@ -1,0 +1,161 @@
+"""Replay for units under thermostats: their step under the candidate, less the same as logged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Float, Int
+
+from forerun.core.arrays import Array
+from forerun.dynamics.equipment.emitter import Value
+from forerun.dynamics.equipment.source import SourceLaw
+from forerun.dynamics.equipment.thermostat import Thermostat
+from forerun.dynamics.equipment.unit import Conditions, UnitLaw
+from forerun.dynamics.rollout.lanes import Rows, spread
+from forerun.dynamics.zones.lags import advance
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """How a unit reads its controls."""
+
+    NAMES: ClassVar = (*Conditions._fields[1:], "heating_setpoint", "cooling_setpoint")
+
+    signs: tuple[int, ...]  # of its thermostats: 1 heats and -1 cools
+    slopes: tuple[float, float]  # of its sources' capacities, for each kelvin outdoors
+    degree: float  # a kelvin on the log's scale
+    zero: float  # and 0 °C
+
+    def celsius(self, temperature: Any) -> Any:
+        return (temperature - self.zero) / self.degree
+
+    def conditions(self, controls: Mapping[str, Any], zone: Value, xp: ModuleType) -> Conditions:
+        now = Conditions(zone, *(controls[name] for name in Conditions._fields[1:]))
+        running = xp.where(now.running != 0, 1.0, 0.0)
+        return now._replace(
+            outdoor=self.celsius(now.outdoor), supply=self.celsius(now.supply), running=running
+        )
+
+    def reach(self, law: UnitLaw, now: Conditions, xp: ModuleType) -> dict[int, Any]:
+        both = zip((1, -1), law.reach(now, xp), self.slopes, strict=True)
+        return {
+            sign: own * xp.exp(slope * (now.outdoor - 15)) if slope else own
+            for sign, own, slope in both
+        }
+
+
+def draws(
+    law: UnitLaw,
+    heating: SourceLaw,
+    cooling: SourceLaw,
+    mean: Any,
+    outdoor: Any,
+    moisture: Any,
+    xp: ModuleType,
+) -> list[Any]:
+    """The power that a unit takes for heating, for cooling and for its fan."""
+    loads = law.loads(mean, outdoor, moisture, xp)
+    return [
+        heating.draw(loads.heating, loads.hot, outdoor, xp),
+        cooling.draw(loads.cooling, loads.cold, outdoor, xp),
+        loads.fan,
+    ]
+
+
+class Members(NamedTuple):
+    law: UnitLaw
+    heating: SourceLaw
+    cooling: SourceLaw
+    size: Float[Array, "zones models"]
+    gain: Float[Array, "zones models"]  # what a unit of heat adds within the step
+    capacity: Float[Array, "sides zones models"]
+    cycles: Float[Array, "sides models"]  # 1 if it answers its thermostats after hours
+    follows: Float[Array, " models"]  # 0 if its hours stay as logged, whatever the candidate does
+
+
+class Logged(NamedTuple):
+    start: Float[Array, "rows zones"]
+    end: Float[Array, "rows zones"]
+    heat: Float[Array, "rows sides zones"]
+    aim: Float[Array, "rows sides zones"]
+    other_aim: Float[Array, "rows sides zones"]
+    saturated: Float[Array, "rows sides zones"]
+
+
+class Units(eqx.Module):
+    members: Members
+    logged: Logged
+    thermostats: Thermostat  # (sides, zones)
+    zones: Int[Array, " zones"]
+    controls: Int[Array, "names zones"]
+    wiring: Wiring = eqx.field(static=True)
+    shared: tuple[bool, ...] = eqx.field(static=True)  # controls that all zones share
+    resets: bool = eqx.field(static=True)
+
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, "sides zones *lanes"] | None:
+        """The change in each thermostat's memory."""
+        return jnp.zeros((*self.logged.heat.shape[1:], *lanes)) if self.resets else None
+
+    def step(
+        self, memory: Any, rows: Rows, controls: Array, logged: Array, warmth: Array, free: Array
+    ) -> tuple[Any, Float[Array, " states *lanes"], Float[Array, " 3 *lanes"]]:
+        """Changes in the memory, in where each state ends the step, and in the power drawn.
+
+        `warmth` is how far each state starts from the log, and `free` how far it is heading.
+        """
+        wiring, model = self.wiring, spread(self.members)
+        row = jax.tree.map(
+            lambda leaf: jnp.moveaxis(leaf[rows], 0, -1)[..., None, :, None], self.logged
+        )
+        loops = jax.tree.map(lambda leaf: leaf[..., None, None, None], self.thermostats)
+        pairs = list(zip(Wiring.NAMES, self.controls, self.shared, strict=True))
+        old, new = (
+            {name: each[own[:1] if one else own] for name, own, one in pairs}
+            for each in (logged, controls)
+        )
+        was = wiring.conditions(old, row.start, jnp)
+        now = wiring.conditions(new, row.start + warmth[self.zones] / wiring.degree, jnp)
+        same = now.running == was.running
+        now = now._replace(running=was.running + model.follows * (now.running - was.running))
+        usual = wiring.reach(model.law, was, jnp)
+
+        def run(now: Conditions, told: Any, free: Any, same: Any, memory: Any) -> tuple[Any, ...]:
+            gained, conductance = model.law.exchange(now, jnp)
+            damping = 1 + model.gain * conductance
+            end, gain = (free + model.gain * gained) / damping, model.gain / damping
+            reach, heat = wiring.reach(model.law, now, jnp), {1: 0 * end, -1: 0 * end}
+            for side, sign in enumerate(wiring.signs):
+                # A row on which the unit ran out shows its capacity better than any model.
+                given = row.heat[side] / jnp.maximum(usual[sign], 1e-3)
+                most = jnp.maximum(model.capacity[side], given * (usual[sign] > 0.1))
+                most = jnp.where(
+                    same & (row.saturated[side] > 0) & (usual[sign] > 0.1), given, most
+                )
+                most *= reach[sign] * jnp.maximum(now.running, model.cycles[side])
+                aim = jnp.where(same, row.aim[side], row.other_aim[side])
+                setpoint = wiring.celsius(
+                    told["heating_setpoint" if sign > 0 else "cooling_setpoint"]
+                )
+                loop = Thermostat(*(leaf[side] for leaf in loops))
+                lack, past = sign * (setpoint - end) + aim, 0 if memory is None else memory[side]
+                heat[sign] = loop.demand(lack, gain, past, most, jnp)
+                end = end + sign * gain * heat[sign]
+            flows, size = model.law.flows(now, end, heat[1], heat[-1], jnp), sum(model.size)
+            mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
+            drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
+            power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
+            return end, jnp.stack([heat[sign] for sign in wiring.signs]), power
+
+        gained, conductance = model.law.exchange(was, jnp)
+        heat = sum(sign * each for sign, each in zip(wiring.signs, row.heat, strict=True))
+        unheated = row.end - model.gain * (heat + gained - conductance * row.end)
+        heading = free[self.zones] / wiring.degree
+        before = run(was, old, unheated, True, None)
+        after = run(now, new, unheated + heading, same, memory)
+        end, heat, power = (a - b for a, b in zip(after, before, strict=True))
+        memory = None if memory is None else advance(memory, heat, loops.decay)
+        return memory, jnp.asarray(free).at[self.zones].set(end * wiring.degree), power
