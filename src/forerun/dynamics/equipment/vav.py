@@ -54,7 +54,9 @@ class Vav(NamedTuple):
         opened = cooling / xp.maximum(end - now.supply, LEAST_DIFFERENCE)
         air = now.running * self.minimum + opened
         on = now.running + cycled
-        return Flows(heating, air, air * end, air * now.supply, on, on * now.running * now.outdoor_air)
+        return Flows(
+            heating, air, air * end, air * now.supply, on, on * now.running * now.outdoor_air
+        )
 
     def loads(self, mean: Flows, outdoor: Value, moisture: Value, xp: ModuleType = np) -> Loads:
         air = xp.maximum(mean.air, 0) + 1e-4

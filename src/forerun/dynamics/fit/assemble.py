@@ -15,6 +15,7 @@ from forerun.dynamics.rollout.controls import Controls
 from forerun.dynamics.rollout.emitters import Emitters, Logged
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.rollout.meters import Meters
+from forerun.dynamics.rollout.tracers import Tracers
 from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.heat import Balance
 from forerun.dynamics.zones.lags import LAGS, decays
@@ -25,7 +26,12 @@ Slot = tuple[type, str, tuple[str, ...]]
 
 
 def assemble(
-    log: Log, system: System, forms: list[Fits], units: list[FittedUnit], resamples: np.ndarray
+    log: Log,
+    system: System,
+    forms: list[Fits],
+    units: list[FittedUnit],
+    tracers: tuple[Tracers, ...],
+    resamples: np.ndarray,
 ) -> Ensemble:
     emitters = [{_slot(each): each for each in emitters_of(fits)} for fits in forms]
     known = {slot: each for form in emitters for slot, each in form.items()}
@@ -60,6 +66,8 @@ def assemble(
         controls,
         plant,
         tuple(each.plant(log.signals.states, controls) for each in units),
+        tracers,
+        tuple(index for index, each in enumerate(units) if each.unit.moves_air),
         balance,
         Meters(np.concatenate([alternate(list(metered)), *levels], 1), spare(log)),
         inputs,

@@ -14,12 +14,14 @@ from forerun.dynamics.fit.assemble import assemble
 from forerun.dynamics.fit.forms import FORMS, Fits, emitters_of, fit_group, groups
 from forerun.dynamics.fit.least_squares import blocks
 from forerun.dynamics.fit.readings import weigh_readings
+from forerun.dynamics.fit.tracers import Fitted, fit_tracers, traced
 from forerun.dynamics.fit.units.cluster import fit_cluster
 from forerun.dynamics.fit.units.replayed import replayed
 from forerun.dynamics.fit.units.units import clusters
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.system.build import build_system
 from forerun.dynamics.system.system import System
+from forerun.dynamics.zones.tracer import Airflow
 from forerun.logs.log import Log
 
 MEMBERS, MIN_MEMBERS, MAX_MEMBERS = 48, 12, 3000
@@ -37,6 +39,8 @@ class Building:
     # For meters behind thermostats: predicted less measured on each row, by fits to other days.
     meter_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
     thermostats: tuple[Emitter, ...] = ()  # the logged heat of each
+    # The same errors for CO₂ and humidity, each day from its first reading.
+    tracer_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def emitters(self) -> list[Emitter]:
@@ -62,6 +66,9 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     count = len(FORMS) * ceil(max([1, *map(len, readings)]) / len(FORMS))
     resamples = resamples[: ceil(members / count)]
     quantiles = (rng.random((2, count, len(resamples))).argsort() + 0.5) / len(resamples)
+    sets = clusters(log, system)
+    if any(unit.moves_air for units in sets for unit in units):
+        held |= set(traced(log, system))
     free = groups(log, system, [name for name in log.signals.states if name not in held])
     fits = {
         group: fit_group(log, group, readings, resamples, quantiles)
@@ -70,19 +77,22 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     likeliest = [each[0] for each in readings]
     found = [
         replayed(*fit_cluster(log, system, units, likeliest, count, resamples, rng), rng)
-        for units in track(clusters(log, system), "Fitting thermostats")
+        for units in track(sets, "Fitting thermostats")
     ]
     forms = [
         {group: fit[form] for group, fit in fits.items()}
         | {group: fit for each in found for group, fit in each.forms[form].items()}
         for form in range(count)
     ]
-    ensemble = assemble(
-        log, system, forms, [unit for each in found for unit in each.units], resamples
-    )
+    units = [unit for each in found for unit in each.units]
+    tracers = Fitted((), {})
+    if airs := [each.air for each in units if each.unit.moves_air]:
+        air = Airflow(*np.array(airs).mean(0))
+        tracers = fit_tracers(log, system, air, count * len(resamples), rng)
+    ensemble = assemble(log, system, forms, units, tracers.tracers, resamples)
     errors = {name: error for each in found for name, error in each.meter_errors.items()}
     thermostats = tuple(emitter for each in found for emitter in each.emitters)
-    return Building(log, ensemble, system, forms, errors, thermostats)
+    return Building(log, ensemble, system, forms, errors, thermostats, tracers.errors)
 
 
 def _check_size(log: Log, members: int) -> None:

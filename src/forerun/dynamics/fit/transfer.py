@@ -127,7 +127,7 @@ def _moved(
         for group, fit in fits.items():
             push = _errors(whole, group, fit, rows)[lead:] - missed(group, fit)
             pushes |= dict.fromkeys(group.zones, push)
-        forcing.append(np.stack([pushes[zone] for zone in states], 1))
+        forcing.append(np.stack([pushes.get(zone, 0 * push) for zone in states], 1))
     new = whole.select(np.arange(len(whole)) >= lead)
     new = replace(new, columns={**new.columns, **_meters(building, new, rows[lead:])})
     draughts = building.system.weather.draughts(new)

@@ -36,7 +36,9 @@ class Forecast:
 
 def forecasts(building: Building) -> list[Forecast]:
     """By the last form: the others leave slow errors to their noise models."""
-    return [_forecast(building.log, *each) for each in building.forms[-1].items()]
+    log, tracers = building.log, building.tracer_errors.items()
+    found = [_forecast(log, *each) for each in building.forms[-1].items()]
+    return found + [Forecast((name,), log.column(name), error) for name, error in tracers]
 
 
 def _forecast(log: Log, group: Group, fit: GroupFit) -> Forecast:

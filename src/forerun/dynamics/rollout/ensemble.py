@@ -15,6 +15,7 @@ from forerun.dynamics.rollout.controls import Controls, Past
 from forerun.dynamics.rollout.lanes import Rows, at, spread
 from forerun.dynamics.rollout.meters import Meters
 from forerun.dynamics.rollout.plant import Now, Plant
+from forerun.dynamics.rollout.tracers import Tracers
 from forerun.dynamics.rollout.units import Units
 from forerun.dynamics.zones.heat import Balance
 from forerun.dynamics.zones.lags import advance
@@ -27,6 +28,7 @@ class Hidden(NamedTuple):
     controls: Past
     plant: list[Any]
     units: list[Any]
+    tracers: list[Array]
 
 
 class Ensemble(eqx.Module):
@@ -34,6 +36,8 @@ class Ensemble(eqx.Module):
     controls: Controls
     plant: tuple[Plant, ...]  # commanded by the actions
     units: tuple[Units, ...]  # under thermostats, which answer all other heat within the step
+    tracers: tuple[Tracers, ...]
+    airy: tuple[int, ...] = eqx.field(static=True)  # the units that move air
     balance: Balance
     meters: Meters
     inputs: Int[Array, "inputs zones"]  # each zone's sources
@@ -64,8 +68,10 @@ class Ensemble(eqx.Module):
         def changed(part: Any) -> Any:
             return replace(part, **{field: change(getattr(part, field))})
 
-        plant, units = (tuple(map(changed, each)) for each in (self.plant, self.units))
-        return replace(self, plant=plant, units=units, meters=changed(self.meters))
+        own = {
+            name: tuple(map(changed, getattr(self, name))) for name in ("plant", "units", "tracers")
+        }
+        return replace(self, **own, meters=changed(self.meters))  # type: ignore[arg-type]
 
     def start(self, lanes: tuple[int, ...]) -> Hidden:
         lags, heats = len(self.decay), sum(each.heats for each in self.plant)
@@ -75,6 +81,7 @@ class Ensemble(eqx.Module):
             self.controls.start(lanes),
             [each.start(lanes) for each in self.plant],
             [each.start(lanes) for each in self.units],
+            [each.start(lanes) for each in self.tracers],
         )
 
     def step(
@@ -97,16 +104,21 @@ class Ensemble(eqx.Module):
         heat = jnp.concatenate([free[:0], *(each.heat for each in effects)])
         following = free + balance.warm(heat, self.inputs, decay)
 
-        loops, energy = [], [each.energy for each in effects]
+        steps, levels = [], []
         for unit, memory in zip(self.units, hidden.units, strict=True):
-            memory, following, power = unit.step(
-                memory, rows, controls, logged, hidden.warmth[0], following
+            steps.append(unit.step(memory, rows, controls, logged, hidden.warmth[0], following))
+            following = steps[-1].following
+        for tracer, level in zip(self.tracers, hidden.tracers, strict=True):
+            was, air = jax.tree.map(
+                lambda *each: sum(each) / len(each), *(steps[n].air for n in self.airy)
             )
-            loops.append(memory)
-            energy.append(power)
+            level, following = tracer.step(level, rows, was, air, following)
+            levels.append(level)
+        loops = [each.memory for each in steps]
+        energy = [*(each.energy for each in effects), *(each.power for each in steps)]
         lags = advance(hidden.warmth, following, decay), advance(hidden.heat, heat, decay)
         meters = self.meters.read(rows, jnp.concatenate(energy))
-        return Hidden(*lags, past, memories, loops), self._sense(following, rows), meters
+        return Hidden(*lags, past, memories, loops, levels), self._sense(following, rows), meters
 
     def _sense(self, deviation: Float[Array, " zones *lanes"], rows: Rows) -> Array:
         """Keep readings on their sensor's grid, since thresholds in rules fall between its steps.

@@ -17,6 +17,9 @@ from forerun.dynamics.equipment.thermostat import Thermostat
 from forerun.dynamics.equipment.unit import Conditions, UnitLaw
 from forerun.dynamics.rollout.lanes import Rows, spread
 from forerun.dynamics.zones.lags import advance
+from forerun.dynamics.zones.tracer import Airflow
+
+ECONOMISER_LIMIT = 18.0  # °C
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,18 @@ def draws(
     ]
 
 
+def airflow(now: Conditions, cooling: Any, xp: ModuleType) -> Airflow:
+    economising = cooling * now.running * (now.outdoor < ECONOMISER_LIMIT)
+    return Airflow(now.running, now.outdoor_air, cooling, now.moisture, now.supply, economising)
+
+
+class Step(NamedTuple):
+    memory: Any
+    following: Float[Array, " states *lanes"]  # how far from the log each state ends the step
+    power: Float[Array, " 3 *lanes"]  # the change in what heating, cooling and the fan draw
+    air: tuple[Airflow, Airflow]  # as logged, and under the candidate
+
+
 class Members(NamedTuple):
     law: UnitLaw
     heating: SourceLaw
@@ -102,11 +117,8 @@ class Units(eqx.Module):
 
     def step(
         self, memory: Any, rows: Rows, controls: Array, logged: Array, warmth: Array, free: Array
-    ) -> tuple[Any, Float[Array, " states *lanes"], Float[Array, " 3 *lanes"]]:
-        """Changes in the memory, in where each state ends the step, and in the power drawn.
-
-        `warmth` is how far each state starts from the log, and `free` how far it is heading.
-        """
+    ) -> Step:
+        """`warmth` is how far each state starts from the log, and `free` how far it is heading."""
         wiring, model = self.wiring, spread(self.members)
         row = jax.tree.map(
             lambda leaf: jnp.moveaxis(leaf[rows], 0, -1)[..., None, :, None], self.logged
@@ -148,14 +160,21 @@ class Units(eqx.Module):
             mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
             drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
             power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
-            return end, jnp.stack([heat[sign] for sign in wiring.signs]), power
+            air = Airflow(
+                *(
+                    sum(each) / len(each)
+                    for each in jnp.broadcast_arrays(*airflow(now, heat[-1], jnp))
+                )
+            )
+            return (end, jnp.stack([heat[sign] for sign in wiring.signs]), power), air
 
         gained, conductance = model.law.exchange(was, jnp)
         heat = sum(sign * each for sign, each in zip(wiring.signs, row.heat, strict=True))
         unheated = row.end - model.gain * (heat + gained - conductance * row.end)
         heading = free[self.zones] / wiring.degree
-        before = run(was, old, unheated, True, None)
-        after = run(now, new, unheated + heading, same, memory)
+        before, logged_air = run(was, old, unheated, True, None)
+        after, air = run(now, new, unheated + heading, same, memory)
         end, heat, power = (a - b for a, b in zip(after, before, strict=True))
         memory = None if memory is None else advance(memory, heat, loops.decay)
-        return memory, jnp.asarray(free).at[self.zones].set(end * wiring.degree), power
+        following = jnp.asarray(free).at[self.zones].set(end * wiring.degree)
+        return Step(memory, following, power, (logged_air, air))

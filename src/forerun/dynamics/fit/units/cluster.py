@@ -73,7 +73,7 @@ def fit_cluster(
     rng: np.random.Generator,
 ) -> tuple[Cluster, Posterior]:
     cluster, vector = _prepare(log, system, units, emitters)
-    problem, edges, around = cluster.problem, blocks(log), []
+    problem, edges, around = cluster.problem, blocks(log), list[Linearised]()
     vector = problem.descend(vector, MEMORIES[0], 3)
     _set_typical(problem, vector)
     for index, memory in enumerate(MEMORIES):
@@ -108,8 +108,8 @@ def _prepare(
         for name in names
     ]
     people = {name for name, each in system.quantities.items() if each == "occupancy"}
-    everywhere = {each: each.sign * each.heat for each in near}
-    terms = with_heat(log, zones[0].terms(log), dict(everywhere), True)
+    everywhere: dict[object, np.ndarray] = {each: each.sign * each.heat for each in near}
+    terms = with_heat(log, zones[0].terms(log), everywhere, True)
     columns = Columns.of(log, terms, people, system.degree)
     start = system.celsius(log.matrix(names))
     end, factors = following(log, start), np.array([metering.in_kilowatts(log, n) for n in meters])
@@ -143,9 +143,9 @@ def _prepare(
     for meter, reading in enumerate(readings.T):
         spread, usual = metering.base_spread(reading), float(np.sqrt(np.mean(reading**2)))
         used = np.arange(base.shape[1] if spread or beside else 1)
-        priors = [Prior(spread / 1.5, spread + 0.02 * usual, -np.inf)]
-        priors += [Prior(0.0, spread or 0.1 * usual, -np.inf)] * (len(used) - 1)
-        places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(priors)]
+        own = [Prior(spread / 1.5, spread + 0.02 * usual, -np.inf)]
+        own += [Prior(0.0, spread or 0.1 * usual, -np.inf)] * (len(used) - 1)
+        places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(own)]
         loads.append((used, np.array(places)))
     first = rows[hours.indptr[:-1]]
     follows = np.r_[False, np.diff(first) <= 2 * np.diff(hours.indptr).max()]
@@ -186,7 +186,7 @@ def _regimes(
     for each in records:
         unit, off = (
             each.unit,
-            np.broadcast_to(np.asarray(each.now.running) == 0, each.now.zone.shape),
+            np.broadcast_to(np.asarray(each.now.running) == 0, np.shape(each.now.zone)),
         )
         for sign, gap in each.gap.items():
             own = landings[unit, sign] = [Landing.of(log, column) for column in gap.T]

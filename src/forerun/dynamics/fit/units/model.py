@@ -41,7 +41,7 @@ class Record:
     def priors(self) -> dict[object, Mapping[str, Any]]:
         sources = {sign: source_law(self.unit.source(sign), sign > 0)[1] for sign in (1, -1)}
         metered = {s: each for s, each in sources.items() if self.unit.meters[(1 - s) // 2]}
-        return {"law": self.unit.priors} | metered
+        return dict([("law", self.unit.priors), *metered.items()])
 
     def laws(self, values: Mapping[object, Any]) -> tuple[UnitLaw, SourceLaw, SourceLaw]:
         priors = self.priors()
@@ -143,8 +143,8 @@ class Model:
         drawn, levels = self.draws(values, means), self.levels(values)
         reading, size, on_mean = drawn @ levels, values["size"], []
         for index, mean in enumerate(means):
-            moved = (mean._replace(**{name: getattr(mean, name) + STEP}) for name in mean._fields)
-            others = ([*means[:index], each, *means[index + 1 :]] for each in moved)
+            nudged = (mean._replace(**{name: getattr(mean, name) + STEP}) for name in mean._fields)
+            others = ([*means[:index], each, *means[index + 1 :]] for each in nudged)
             on_mean.append([(self.read(values, each) - reading) / STEP for each in others])
 
         def through(changes: list[Any], weights: np.ndarray) -> np.ndarray:
@@ -172,7 +172,7 @@ class Model:
             meters["size"] += own[:, None] * (each.serves / (size @ each.serves))[:, None]
         for load, meter in self.shows:
             meters["level", (load, meter)] = drawn[:, load, None, None] * np.eye(self.meters)[meter]
-        unexplained = {}
+        unexplained: dict[object, ByZone] = {}
         for each in self.records:
             for key, name in ((key, name) for key, own in each.priors().items() for name in own):
                 label = each.unit, key, name

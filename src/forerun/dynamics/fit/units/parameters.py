@@ -17,7 +17,7 @@ class Parameters:
     roots: list[np.ndarray] = field(default_factory=list)
 
     def add(self, name: object, prior: Prior) -> np.ndarray:
-        """Zones share what `spread` leaves open, so one that the log shows well informs the rest."""
+        """Zones share what `spread` leaves open, so one that is well seen informs the rest."""
         count = self.zones if prior.by_zone else 1
         self.index[name] = len(self.mean) + np.arange(count)
         self.mean += [prior.mean] * count

@@ -17,8 +17,9 @@ from forerun.dynamics.fit.units.model import Record, Zones
 from forerun.dynamics.fit.units.thermostats import Loop, fit_loop
 from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.rollout.controls import Controls
-from forerun.dynamics.rollout.units import Logged, Members, Units, Wiring
+from forerun.dynamics.rollout.units import Logged, Members, Units, Wiring, airflow
 from forerun.dynamics.zones.lags import in_series
+from forerun.dynamics.zones.tracer import Airflow
 
 HEADROOM = (1.0, 2.2)  # a capacity that the log never shows, over the most that it gave
 CAPACITY_ERROR = 0.12
@@ -33,6 +34,7 @@ class FittedUnit:
     logged: Logged
     loops: list[list[Loop]]  # by side, then zone
     levels: dict[str, Float[np.ndarray, "3 models"]]  # each meter's, on heating, cooling and fan
+    air: Airflow  # on each logged row
 
     @property
     def expressions(self) -> list[Expression]:
@@ -43,7 +45,10 @@ class FittedUnit:
         laws = [[loop.law for loop in side] for side in self.loops]
         thermostats = type(laws[0][0])(*np.moveaxis(np.array(laws, float), -1, 0))
         zones = np.array([states.index(zone) for zone in self.unit.zones])
-        shared, resets = tuple(len(set(each)) == 1 for each in index), bool(np.any(thermostats.reset))
+        shared, resets = (
+            tuple(len(set(each)) == 1 for each in index),
+            bool(np.any(thermostats.reset)),
+        )
         places = zones, np.array(index), self.unit.wiring, shared, resets
         return Units(self.members, self.logged, thermostats, *places)
 
@@ -78,7 +83,7 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
 
     # The meters know each row's heat better than the balance does, unless other loads blur them.
     need, idle = needs[0], model.idle
-    trust = _trust(missed(posterior.best, need)[1], idle.all(1))
+    trust = _trust(missed(posterior.best, need)[1], np.min(idle, axis=1))
     slopes = model.slopes(values, need, only_need=True).need
     left = (1 - trust) * missed(posterior.best, need)[1]
     for _ in range(3):
@@ -177,8 +182,11 @@ def _unit(
         return np.array(values, np.float32).transpose(2, 0, 1)
 
     inferred = "running" not in unit.part.controls
+    law, heating, cooling = jax.tree.map(by_zone, record.laws(members))
     fitted = Members(
-        *jax.tree.map(by_zone, record.laws(members)),
+        law,
+        heating,
+        cooling,
         size=members["size"][places],
         gain=gain[places],
         capacity=np.array([capacities(side) for side in loops]),
@@ -196,7 +204,14 @@ def _unit(
     for load, meter in (place for place in cluster.model.shows if place[0] // 3 == index):
         level = members["level", (load, meter)][0] * cluster.sizes[meter]
         levels[cluster.meters[meter]][load % 3] = level
-    return FittedUnit(unit, fitted, logged, loops, levels)
+    cooled = demand.get(-1, np.zeros(shape))
+    air = Airflow(
+        *(
+            np.broadcast_to(each, shape)[:, places].mean(1)
+            for each in airflow(record.now, cooled, np)
+        )
+    )
+    return FittedUnit(unit, fitted, logged, loops, levels, air)
 
 
 def _balances(

@@ -43,6 +43,10 @@ class Unit:
     def zones(self) -> tuple[str, ...]:
         return tuple(self.parts)
 
+    @property
+    def moves_air(self) -> bool:
+        return self.law is not radiator.Radiator
+
     def source(self, sign: int) -> Source | None:
         return self.part.heating if sign > 0 else self.part.cooling
 
@@ -137,7 +141,10 @@ def _controls(log: Log, system: System, part: Part) -> dict[str, Expression]:
         "outdoor": Expression.of(outdoor) if outdoor else temperature(12.0),
         "moisture": _moisture(log, system),
         "running": given.get("running") or _hours(log, system, part) or number(part.kind == "vav"),
-        "supply": given.get("supply_temp", temperature(13.0 if part.kind == "vav" else water)),
+        "supply": given.get(
+            "supply_temp",
+            temperature(water if part.kind == "water" else 13.0 if part.kind == "vav" else 12.0),
+        ),
         "outdoor_air": number(1.0),
         "opening": number(1.0),
     }
