@@ -54,9 +54,9 @@ def assert_holds(reading, time, zone, valve):
     np.testing.assert_array_equal(log.columns["valve"], valve)
 
 
-def epw(year=2024, dry_bulb=lambda day, hour: day + hour / 100, sun=lambda day, hour: 0):
+def epw(year=2024, dry_bulb=lambda day, hour: day + hour / 100, sun=lambda day, hour: 0, zone=-5):
     """January's and February's weather, from functions of the day of the year and the hour."""
-    lines = ["LOCATION,Town,,,,0,40,-80,-5.0,300", *["COMMENTS,"] * 7]
+    lines = [f"LOCATION,Town,,,,0,40,-80,{zone},300", *["COMMENTS,"] * 7]
     for day in range(1, 60):
         date = datetime(2023, 1, 1) + timedelta(day - 1)
         for hour in range(1, 25):

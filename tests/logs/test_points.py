@@ -104,7 +104,7 @@ def test_weather_is_the_mean_over_each_step_in_the_states_unit(tmp_path):
 
 
 def test_weather_keeps_standard_time_in_summer(tmp_path):
-    [path] = write(tmp_path, {"town.epw": epw(dry_bulb=lambda day, hour: hour)})
+    [path] = write(tmp_path, {"town.epw": epw(dry_bulb=lambda day, hour: hour, zone=10)})
     log = read(tmp_path, CLEAN, OUTDOORS, weather=path, step="1h", timezone="Australia/Sydney").log
     assert log.columns["outdoor_temp"][10] == pytest.approx(9.5)
 

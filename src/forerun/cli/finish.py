@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
-
 from forerun.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -13,6 +11,10 @@ if TYPE_CHECKING:
     from forerun.api.result import Result
 
 EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
+
+
+class Gated(Exception):
+    """A verdict's exit code. Libraries exit with 1 too, so it does not travel as an exit."""
 
 
 def show(result: "Result", out: Path | None) -> None:
@@ -48,7 +50,7 @@ def gate(results: Mapping[str, "Result"], names: Sequence[str] = ()) -> None:
         verdicts += [result.policies[name].verdict for name in names] or [result.verdict]
         if None in verdicts:
             raise InputError(f"{study}: there is no verdict to gate on. Add [limits] to the study.")
-    raise typer.Exit(EXIT_CODES[worst(verdicts) or "undecided"])
+    raise Gated(EXIT_CODES[worst(verdicts) or "undecided"])
 
 
 def _paths(label: str, paths: Iterable[Path]) -> None:

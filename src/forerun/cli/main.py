@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,8 +12,12 @@ import typer
 
 from forerun import __version__
 from forerun.cli import cache, inspect, jobs, testbed
+from forerun.cli.finish import Gated
+from forerun.core import files
 from forerun.core.errors import InputError
 from forerun.report.text import visible
+
+UNEXPECTED, INTERRUPTED = 4, 130
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -60,12 +65,19 @@ def _common(
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit code."""
+    files.written.clear()
     try:
         app(arguments, prog_name="forerun")
+    except Gated as verdict:
+        return int(verdict.args[0])
+    except KeyboardInterrupt:
+        return _interrupted()
     except SystemExit as stop:
-        if stop.code == 130:
-            print("Interrupted. Earlier results are as they were.", file=sys.stderr)
-        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        if stop.code == INTERRUPTED:
+            return _interrupted()
+        if isinstance(stop.__context__, BrokenPipeError):
+            return UNEXPECTED
+        return int(stop.code or 0) if stop.code in (None, 0, 2) else _failed(stop)
     except InputError as error:
         return _refuse(str(error))
     except OSError as error:
@@ -73,6 +85,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _refuse(f"{place}{error.strerror or error}.")
     except MemoryError:
         return _refuse("out of memory. Use a longer step, a shorter log or fewer candidates.")
+    except BaseException as error:  # a panic in Polars is no Exception
+        return _failed(error)
     return 0
 
 
@@ -84,7 +98,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     code = run()
     gc.freeze()
-    if code == 130:  # an orderly exit would wait for whatever JAX is still computing
+    if code == INTERRUPTED:  # an orderly exit would wait for whatever JAX is still computing
         os._exit(code)
     sys.exit(code)
 
@@ -92,3 +106,27 @@ def main() -> None:
 def _refuse(message: str) -> int:
     print(f"error: {visible(message)}", file=sys.stderr)
     return 2
+
+
+def _failed(error: BaseException) -> int:
+    if os.environ.get("FORERUN_TRACEBACK"):
+        traceback.print_exception(error)
+    cause = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+    _refuse(
+        f"forerun failed unexpectedly ({cause}). This is a fault in forerun, and no verdict. "
+        f"{_state_of_results()} To report it, run again with FORERUN_TRACEBACK=1."
+    )
+    return UNEXPECTED
+
+
+def _interrupted() -> int:
+    print(visible(f"Interrupted. {_state_of_results()}"), file=sys.stderr)
+    return INTERRUPTED
+
+
+def _state_of_results() -> str:
+    paths = list(dict.fromkeys(map(str, files.written)))
+    if not paths:
+        return "Earlier results are as they were."
+    more = f" and {len(paths) - 3:,} more" if len(paths) > 3 else ""
+    return f"This run had already written {', '.join(paths[:3])}{more}. All else is as it was."

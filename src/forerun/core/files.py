@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -14,6 +15,8 @@ from tempfile import TemporaryDirectory
 EARLIER = "earlier"
 _STAGE = ".forerun-writing-"
 _ABANDONED_SECONDS = 86_400
+# The latest files and folders that this process has changed, for the message after an interrupt.
+written: deque[Path] = deque(maxlen=100_000)
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -25,7 +28,8 @@ def write_file(path: Path, content: str | bytes) -> None:
         _sync(draft)
         if path.exists():
             shutil.copymode(path, draft)
-        os.replace(draft, path)
+        with _recorded(path):
+            os.replace(draft, path)
 
 
 @contextmanager
@@ -54,7 +58,8 @@ def staged(
         keep = not all(map(disposable, present))
         if keep:
             old = _next_earlier(out)
-        _swap(order, new, out, old)
+        with _recorded(out):
+            _swap(order, new, out, old)
     if keep:
         kept = ", ".join(path.name for path in present)
         logging.getLogger("forerun").warning("The earlier %s: kept in %s", kept, old)
@@ -68,6 +73,17 @@ def sha256(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _recorded(path: Path) -> Iterator[None]:
+    """Listed first, so that no interrupt falls between the change and its record."""
+    written.append(path)
+    try:
+        yield
+    except BaseException:  # the change was undone
+        written.remove(path)
+        raise
 
 
 def _swap(names: list[str], new: Path, out: Path, old: Path) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import Signals
-from forerun.logs.formats.epw import FIELDS, read_epw, weather_columns
+from forerun.logs.formats.epw import FIELDS, read_epw
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points import units
 from forerun.logs.points.catalogue import Catalogue
 from forerun.logs.points.formulas import ingredients
 from forerun.logs.points.vocabulary import field_for
+from forerun.logs.points.weather import on_its_clock, weather_columns
 from forerun.logs.read import Reading, Recipe, read_log
 
 
@@ -71,12 +72,14 @@ def _from_epw(recipe: Recipe, own: Reading, path: Path, notes: Notes) -> OtherWe
     log, states = own.log, recipe.signals.states
     unit_of = dict(own.log.signals.units)
     for name, field in fields.items():
-        if FIELDS[field][1] == "W/m2" and name not in unit_of and 0 < log.columns[name].max() < 1.5:
+        if FIELDS[field].unit == "W/m2" and name not in unit_of and 0 < log.columns[name].max() < 1.5:
             unit_of[name] = "kW/m2"
             notes.name(
                 "unit-guessed", "Taken to be in kW/m2: {}. If not, set the point's `unit`.", name
             )
-    columns = weather_columns(read_epw(path), fields, own.standard, log.step, unit_of, states)
+    weather = read_epw(path)
+    starts = on_its_clock(weather, own.standard, own.lead, same_site=False)
+    columns = weather_columns(weather, fields, starts, log.step, unit_of, states)
     for name, values in columns.items():
         if np.isnan(values).any():
             first = log.time[np.isnan(values).argmax()].item()

@@ -10,7 +10,7 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import CLOCK, Signals
-from forerun.logs.formats.epw import read_epw, weather_columns
+from forerun.logs.formats.epw import read_epw
 from forerun.logs.formats.statistics import at_instants
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
@@ -19,12 +19,14 @@ from forerun.logs.points.calibrate import calibrated, without_dropouts
 from forerun.logs.points.catalogue import Catalogue
 from forerun.logs.points.columns import Columns, roles
 from forerun.logs.points.counters import is_counter
-from forerun.logs.points.formulas import formula, ingredients
+from forerun.logs.points.formulas import formula, ingredients, summands
 from forerun.logs.points.gather import gather
 from forerun.logs.points.health import note_health
 from forerun.logs.points.signal_units import signal_units
 from forerun.logs.points.trend import Trend
 from forerun.logs.points.vocabulary import field_for
+from forerun.logs.points.weather import note_fit, on_its_clock, weather_columns
+from forerun.logs.points.powers import require_kilowatts, with_named_unit
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.grid import choose_step, complete_rows, origin, shared_grid, snapped
 from forerun.logs.time.silence import Role
@@ -40,6 +42,7 @@ class Recipe:
     folder: Path
     study: str  # its name in messages
     local_clock: bool = False  # whether costs or policies read the time of day
+    powers: tuple[str, ...] = ()  # the signals that costs take as a power
 
     def point(self, name: str) -> PointSettings:
         """How a point is logged. An expression that names itself reads the plain column."""
@@ -54,6 +57,7 @@ class Reading:
     findings: tuple[Finding, ...]
     inputs: tuple[Path, ...]
     standard: np.ndarray  # each row's seconds on the local clock without daylight saving
+    lead: int | None  # of that clock on UTC, if it is known
     periods: Mapping[str, int | None]  # of each logged point; None where it is logged on change
 
 
@@ -80,10 +84,12 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     states = tuple(name for name in trends if needed[name] == "state")
     step = int(settings.step or choose_step(pace, states, notes))
     start = origin(max(pace.values(), key=lambda trend: trend.period or 0), step, clock)
+    powers = {name for each in recipe.powers for name in summands(each, recipe.points)}
     for name, point in points.items():
-        trend = calibrated(
-            snapped(trends[name], start, step, name, notes), name, point, study, notes
-        )
+        trend = snapped(trends[name], start, step, name, notes)
+        if name in powers or units.quantity(point.unit) in ("power", "energy"):
+            trend = with_named_unit(trend, name, point, wanted[name][0], study, notes)
+        trend = calibrated(trend, name, point, study, notes)
         _require_readings({name: trend}, {name: study})
         _require_rate(trend, name, point, step, recipe)
         loose = name in states and point.valid is None
@@ -91,13 +97,15 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
         trends[name] = at_instants(trend, start, step) if name in states else trend
 
     grid = shared_grid(trends, start, step, clock, settings, study, notes)
-    local, standard = clock.local(grid.times), clock.standard(grid.times)
+    local, lead = clock.local(grid.times), clock.standard_lead(grid.start)
+    standard = grid.times + (lead or 0)
     unit_of = signal_units(signals, recipe.points, trends, study, notes)
     inputs, weather = tuple(catalogue.files), {}
     if outdoors:
         epw = read_epw(recipe.folder / Path(str(settings.weather)).expanduser())
-        weather = weather_columns(epw, outdoors, standard, step, unit_of, signals.states)
-        _note_weather(epw.year, local, clock.zone, notes)
+        starts = on_its_clock(epw, standard, lead, same_site=True)
+        weather = weather_columns(epw, outdoors, starts, step, unit_of, signals.states)
+        note_fit(epw, starts, clock.zone, notes)
         inputs += (epw.path,)
     columns = Columns(signals, recipe.points, trends, weather, grid, local, study, notes).build()
     keep = complete_rows(columns, local, step, settings, study, notes)
@@ -107,8 +115,10 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     )
     log = log if keep.all() else log.select(keep)
     periods = {name: trend.period for name, trend in trends.items()}
+    for name in recipe.powers:
+        require_kilowatts(log, name, periods.get(name), study, notes)
     note_health(log, [name for name in periods if periods[name] is None], notes)
-    return Reading(recipe, log, notes.findings, inputs, standard[keep], periods)
+    return Reading(recipe, log, notes.findings, inputs, standard[keep], lead, periods)
 
 
 def _from_weather(
@@ -130,22 +140,6 @@ def _from_weather(
         )
         notes.say("weather-unused", message, "warning")
     return fields
-
-
-def _note_weather(year: int | None, local: np.ndarray, zone: str | None, notes: Notes) -> None:
-    years = local.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
-    if (years != year).any():
-        message = (
-            f"The weather file is of {year or 'a typical year'}, so it is not "
-            "the weather that this "
-            "log saw. Unless the log is a simulation under that file, use measured weather."
-        )
-        notes.say("weather-year", message, "warning")
-    if zone is None:
-        message = (
-            "Weather files keep standard time. If the log has daylight saving, set [log] timezone."
-        )
-        notes.say("weather-clock", message)
 
 
 def _schedules_read_clock(recipe: Recipe) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from forerun.core.errors import InputError
 from forerun.core.expressions import Expression
 from forerun.core.signals import CLOCK
-from forerun.study.building.costs import Context, build_costs
+from forerun.study.building.costs import Context, build_costs, power_signals
 from forerun.study.building.equipment import build_parts
 from forerun.study.building.migrations import migrated
 from forerun.study.building.spec import BuildingSpec, Source, StudyFile, read_spec
@@ -71,7 +71,9 @@ def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
     parts = build_parts(spec.equipment, signals, None, file.name)
     expressions += [control for part in parts for control in part.controls.values()]
     clock = _reads_clock(expressions)
-    return read_log(Recipe(spec.log, spec.points, signals, file.folder, file.name, clock), log)
+    powers = power_signals(spec.costs.values())
+    recipe = Recipe(spec.log, spec.points, signals, file.folder, file.name, clock, powers)
+    return read_log(recipe, log)
 
 
 def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> BuildingStudy:

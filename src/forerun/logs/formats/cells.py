@@ -26,6 +26,7 @@ _NUMBER = (
     r"^(?<sign>[-+(]?) ?(?<digits>\d(?:[\d.,']| \d)*|[.,]\d+)(?<power>[eE][-+]?\d+)?"
     r" ?(?<minus>-$|\)$)?(?<unit>[^\d\s:/.,+-].{0,15})?$"
 )
+_MULTIPLES = {"K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9}  # Grafana's short numbers
 _GROUPED = r"^[1-9]\d{0,2}([.,' ]\d{3})+$"
 
 
@@ -77,8 +78,10 @@ def read_cells(
     decimal: str | None = None,
     usual: str | None = None,
     words: Mapping[str, float] | None = None,
+    stated: str | None = None,
 ) -> Cells:
-    """`decimal` is the study's decimal mark, and `usual` the one seen elsewhere in the file."""
+    """`decimal` is the study's decimal mark, and `usual` the one seen elsewhere in the file.
+    `stated` is the unit that the study or the header gives."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         values = column.cast(pl.Float64).to_numpy()
         endless = np.isinf(values)
@@ -91,7 +94,7 @@ def read_cells(
     parts = _split(text)
     count, word = parts["count"].to_numpy(), parts["word"]
     numbers = _numbers(parts, decimal or _column_mark(parts, usual, name, place))
-    numbers, unit = _in_one_unit(numbers, parts, name, notes)
+    numbers, unit = _in_one_unit(numbers, parts, stated, name, notes)
     meanings = WORDS | {key.strip().lower(): value for key, value in (words or {}).items()}
     meant = word.replace_strict(meanings, default=None, return_dtype=pl.Float64).to_numpy()
     if count[np.isfinite(numbers) & ~np.isin(numbers, (0, 1))].sum() and not words:
@@ -150,27 +153,58 @@ def _numbers(parts: pl.DataFrame, mark: str) -> np.ndarray:
 
 
 def _in_one_unit(
-    numbers: np.ndarray, parts: pl.DataFrame, name: str, notes: Notes
+    numbers: np.ndarray, parts: pl.DataFrame, stated: str | None, name: str, notes: Notes
 ) -> tuple[np.ndarray, str | None]:
     """Cells in another unit than most are converted, or else count as unreadable."""
     written = parts["unit"].fill_null("")
     spelt = written.replace({each: units.spelling(each) for each in written.unique()})
+    if _are_shortened(numbers, spelt, stated):
+        factors = spelt.replace_strict(_MULTIPLES, default=1.0).to_numpy()
+        message = "Cells such as 2.3 K were read as thousands or millions: {}."
+        notes.count("unit-converted", message, name, parts["count"].filter(factors > 1).sum())
+        numbers, spelt = numbers * factors, spelt.replace(dict.fromkeys(_MULTIPLES, ""))
     counted = pl.DataFrame({"unit": spelt, "n": parts["count"] * np.isfinite(numbers)})
-    tally = counted.group_by("unit").sum().filter(pl.col("n") > 0).sort("n", "unit")
-    main = tally["unit"][-1] if len(tally) else ""
-    kept = np.where(spelt.is_in([main, ""]).to_numpy(), numbers, np.nan)
-    for unit, count in tally.filter(pl.col("unit").is_in(list(units.UNITS))).rows():
-        if unit != main and units.quantity(unit) == units.quantity(main):
+    tally = dict(counted.filter(pl.col("n") > 0).group_by("unit").sum().sort("unit").rows())
+    named = [unit for unit in tally if unit]
+    # A dashboard shows an idle meter in milliwatts, which nobody means to work in.
+    main = max(tally, key=lambda unit: (not re.match("[mµ]W", unit), tally[unit]), default="")
+    alike = [unit for unit in named if _convertible(unit, stated)]
+    if stated and alike and len(tally) > 1 and main in ("", *alike):
+        main = stated
+    # Among cells in W and in kW, a bare number could be either.
+    bare = main == stated or sum(_convertible(unit, main) for unit in named) < 2
+    same = (spelt == main).to_numpy() | ((spelt == "").to_numpy() & (bare | (numbers == 0)))
+    kept = np.where(same, numbers, np.nan)
+    for unit in named:
+        if unit != main and _convertible(unit, main):
             rows = (spelt == unit).to_numpy()
             kept[rows] = units.convert(numbers[rows], unit, main)
             message = f"Cells in {unit} were converted to {main}, like the rest: {{}}."
-            notes.count("unit-converted", message, name, count)
+            notes.count("unit-converted", message, name, tally[unit])
     return kept, main or None
+
+
+def _convertible(unit: str, other: str | None) -> bool:
+    return unit in units.UNITS and units.quantity(unit) == units.quantity(other)
+
+
+def _are_shortened(numbers: np.ndarray, spelt: pl.Series, stated: str | None) -> bool:
+    """Whether 2.31 K is 2,310, and not a temperature."""
+    short = np.abs(numbers[spelt.is_in(list(_MULTIPLES)).to_numpy()])
+    if not len(short) or short.min() < 1 or units.quantity(stated) == "temperature":
+        return False
+    bare = np.abs(numbers[(spelt == "").to_numpy()])
+    return bool(stated or ((bare > 100).any() and short.min() < 100))
 
 
 def _report_unread(cells: pl.DataFrame, read: int, name: str, place: str, notes: Notes) -> None:
     examples = [repr(cell[:30].strip()) for cell in cells.sort("count", "cell")["cell"].tail(3)]
-    if cells["count"].sum() > read / 4:
+    if cells["count"].sum() > read / 4 and cells["digits"].null_count() == 0:
+        notes.refuse(
+            f"{place}: {name} holds cells such as {listed(examples)}, whose unit or decimal mark "
+            "does not fit the rest. Export it as plain numbers, in one unit."
+        )
+    elif cells["count"].sum() > read / 4:
         notes.refuse(
             f"{place}: {name} holds text that is not a number, such as {listed(examples)}. Give "
             f"each word's value under [points], as in {name} = "

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from forerun.core.errors import InputError
 from forerun.logs.formats.cells import BAD_STATUS, Cells, note_flagged, read_cells
+from forerun.logs.formats.energyplus import outside_sizing, with_year
 from forerun.logs.formats.layout import Export, Source, label_of
 from forerun.logs.formats.sheets import key
 from forerun.logs.notes import Notes, Severity
@@ -16,9 +18,6 @@ from forerun.logs.points import units
 from forerun.logs.points.names import plain
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.stamps import Stamps, read_stamps
-
-# EnergyPlus starts a run with no year on a Sunday, as these did.
-SUNDAY_YEAR, SUNDAY_LEAP_YEAR = 2017, 2012
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,8 @@ def _blocks(
     notes: Notes,
 ) -> Iterator[Block]:
     columns = {*export.time, *export.labels[:1], *(each.column for each in named.values())}
-    columns |= {each for each in (export.status, export.unit) if each is not None}
+    beside = (export.status, *(each.unit_column for each in named.values()))
+    columns |= {each for each in beside if each is not None}
     labels = {source.label for source in named.values()}
     keep = label_of(export.labels[0]).is_in(list(labels)) if export.labels else None
     as_text = bool(export.labels) or (settings.decimal or export.decimal) == ","
@@ -95,14 +95,18 @@ def _stamped_rows(
     if times[0].null_count() == len(frame):
         raise InputError(f"{name}: the time column is empty. Name the right one with [log] time.")
     if export.has_energyplus_dates:
-        settings = _for_energyplus(settings, times[0], notes)
+        settings = with_year(settings, times[0], notes)
+    if export.is_energyplus:
+        run = outside_sizing(read_stamps(times, settings, name, Notes()).clock, short_name, notes)
+        frame, times = frame.filter(run), [column.filter(run) for column in times]
     stamps = read_stamps(times, settings, name, notes)
     kept = np.isfinite(stamps.clock)
     if not kept.all():
-        text = pl.exclude("ragged").cast(pl.String).str.strip_chars().fill_null("")
+        text = (~cs.nested() & ~cs.duration() & cs.exclude("ragged")).cast(pl.String)
+        text = text.str.strip_chars().fill_null("")
         lost = frame.filter(~kept).select(text).filter(pl.any_horizontal(pl.all() != ""))
         _refuse_other_header(export, lost)
-        example = " ".join(lost[column.name][0] for column in times)[:40] if len(lost) else ""
+        example = " ".join(lost[x.name][0] for x in times if x.name in lost)[:40] if len(lost) else ""
         dated = lost.filter(pl.col(times[0].name).str.contains(r"\d"))
         if len(dated) > max(5, kept.sum() / 10) or not kept.any():
             raise InputError(
@@ -114,8 +118,8 @@ def _stamped_rows(
         severity: Severity = "warning" if len(dated) > 1 else "note"
         notes.count("rows-skipped", message, f"{short_name} ({example!r})", len(lost), severity)
     ragged = frame["ragged"].to_numpy()
-    # EnergyPlus leaves out the empty cells at the end of a row, and no others.
-    trimmed = settings.short_rows == "keep" or export.is_energyplus
+    # These two leave out the empty cells at the end of a row, and no others.
+    trimmed = settings.short_rows == "keep" or export.is_energyplus or export.is_home_assistant
     shifted = kept & (ragged > 0 if trimmed else ragged != 0)
     advice = 'If they only lack empty cells at the end, set [log] short_rows = "keep".'
     if shifted.sum() > kept.sum() / 2:
@@ -143,15 +147,6 @@ def _refuse_other_header(export: Export, lost: pl.DataFrame) -> None:
             )
 
 
-def _for_energyplus(settings: LogSettings, times: pl.Series, notes: Notes) -> LogSettings:
-    year = settings.year
-    if year is None:
-        year = SUNDAY_LEAP_YEAR if times.str.contains("02/29").any() else SUNDAY_YEAR
-        message = f"EnergyPlus gives no year, so {year} was assumed. `weekday` needs [log] year."
-        notes.say("year-guessed", message, "warning")
-    return settings.model_copy(update={"year": year, "date_order": "mdy"})
-
-
 def _cells(
     source: Source,
     rows: pl.DataFrame,
@@ -161,17 +156,20 @@ def _cells(
     notes: Notes,
 ) -> Cells:
     export, column = source.export, rows[key(source.column)]
-    if export.unit is not None and source.column == export.value:
-        unit = rows[key(export.unit)].cast(pl.String).fill_null("")
-        number = column.cast(pl.String).str.contains(r"\d\s*$")
-        column = column.cast(pl.String) + (" " + unit).zip_with(number, pl.Series([""]))
+    stated = source.unit
+    if source.unit_column is not None:
+        beside = rows[key(source.unit_column)].cast(pl.String).fill_null("")
+        if len(distinct := beside.unique()) == 1:
+            stated = units.spelling(distinct[0].strip(' "\r')) or stated
+        else:
+            number = column.cast(pl.String).str.contains(r"\d\s*$")
+            column = column.cast(pl.String) + (" " + beside).zip_with(number, pl.Series([""]))
     usual = export.decimal if column.dtype == pl.String else None
-    cells = read_cells(column, name, export.sheet.name, notes, settings.decimal, usual, point.words)
+    cells = read_cells(column, name, export.sheet.name, notes, settings.decimal, usual, point.words, (point.scale == 1 and point.logged_unit) or stated)
     values = cells.values
     if export.status is not None:
         status = rows[key(export.status)].cast(pl.String)
         bad = status.str.contains(BAD_STATUS).fill_null(False).to_numpy()
         note_flagged(notes, name, int((bad & np.isfinite(values)).sum()))
         values = np.where(bad, np.nan, values)
-    unit_name = cells.unit or source.unit
-    return Cells(values, cells.present, unit_name and units.spelling(unit_name))
+    return Cells(values, cells.present, cells.unit or stated)

@@ -92,10 +92,15 @@ def _rank(row: Row) -> tuple[bool, bool, int]:
 def _are_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
     marked = [
-        cell[0] in "[(%°-" or "/" in cell[:5] or units.spelling(cell) in units.UNITS
+        cell[0] in "[(%°-" or "/" in cell[:5] or _is_unit(cell)
         for cell in cells
     ]
     return 2 * sum(marked) > len(cells)
+
+
+def _is_unit(cell: str) -> bool:
+    """But for the words that also name points."""
+    return units.spelling(cell) in units.UNITS and cell.lower() not in ("hour", "minute", "hp")
 
 
 def _width(row: Row) -> int:

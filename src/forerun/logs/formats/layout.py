@@ -18,7 +18,7 @@ from forerun.logs.points import units
 from forerun.logs.points.names import plain, without_unit
 from forerun.logs.settings import LogSettings
 
-_TIME_OF_DAY = re.compile(r"(1899-12-3\d )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?([ap]m)?", re.I)
+_TIME_OF_DAY = re.compile(r"(1899-12-3\d |190[04]-01-0[12] )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?([ap]m)?", re.I)
 _VALUE = re.compile(r"(object|present|point|trend)?value|state|reading|val|wert|valeur")
 _POINT = re.compile(r".*(name|point|entity|tag|object|path|sensor|variable|metric|key).*|id")
 _STATUS = re.compile(r"status(flags)?|quality|reliability")
@@ -27,6 +27,8 @@ _FLAGS = re.compile(r"(trend)?flags")
 _HEALTH = re.compile(r"\{.*|ok|good|normal|reliable", re.I)
 _WORDS = re.compile("|".join(WORDS), re.I)
 _READING = re.compile(rf"[-+]?\d.*|{_WORDS.pattern}", re.I)
+_TIME_COLUMN = re.compile(r"(excel|unix|start|end|utc|local)?(date|time|stamp|epoch)+")
+_STAMP_OR_COUNT = re.compile(rf"{STAMP.pattern}|\d{{5,}}([.,]\d+)?", re.I)
 _UNIT = re.compile(r"(units?|unitofmeasure(ment)?|uom)")
 
 
@@ -56,6 +58,12 @@ class Export:
         return {"entityid", "state"} <= set(map(plain, self.sheet.head.names))
 
     @cached_property
+    def unit_columns(self) -> list[int]:
+        head = self.sheet.head
+        named = [i for i, name in enumerate(head.names) if _UNIT.fullmatch(plain(name))]
+        return [i for i in named if _share(head, i, NUMBER) < 0.5]
+
+    @cached_property
     def decimal(self) -> str | None:
         rows = self.sheet.head.sample
         return decimal_mark({x for row in rows for i, x in enumerate(row) if i not in self.time})
@@ -71,6 +79,20 @@ class Source:
     label: str | None = None  # in a long table, the name in its rows
     aliases: tuple[str, ...] = ()
     unit: str | None = None
+
+    @property
+    def unit_column(self) -> int | None:
+        """The table's one column of units, or else one that follows this point's own."""
+        if self.column == self.export.value:
+            return self.export.unit
+        return self.column + 1 if self.column + 1 in self.export.unit_columns else None
+
+    @property
+    def unknown_unit(self) -> str | None:
+        """What the header has in place of a unit that forerun knows."""
+        head = self.export.sheet.head
+        texts = (self.name, head.names[self.column], _below(head, self.column))
+        return None if self.unit else units.unknown_in(" ".join(texts))
 
 
 def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) -> Export:
@@ -102,7 +124,8 @@ def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) ->
         ]
         labels = [i for i in texts if i not in values and _share(head, i, _WORDS) < 0.5]
         labels.sort(key=lambda i: -len({row[i] for row in head.sample}))
-    rest = [i for i in others if others[i] and i not in (*status, *unit, *named(_FLAGS))]
+    spare = (*status, *unit, *named(_FLAGS), *_other_times(head))
+    rest = [i for i in others if others[i] and i not in spare]
     if values:  # remarks beside the values are no point
         rest = [i for i in rest if i in values or _share(head, i, _READING)]
     flagged = any(_share(head, i, _HEALTH) > 0.5 for i in status)
@@ -116,16 +139,20 @@ def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) ->
 def sources(export: Export, several: bool) -> list[Source]:
     """Every point in an export. For a long table, this takes one pass over the file."""
     head, stem = export.sheet.head, Path(export.sheet.name).stem
-    taken = {*export.time, *export.labels, export.status, export.unit}
+    taken = {*export.time, *export.labels, export.status, *export.unit_columns}
+    taken |= {*_other_times(head)} - {export.value}
     columns = [i for i, name in enumerate(head.names) if i not in taken and name]
     if export.labels:
         return _long_sources(export, columns)
     if export.value is not None:  # a file for each point, named by the file or by its title
         header = head.names[export.value]
         titles = [row[0].rpartition("/")[2] for row in head.above if "history:" in row[0].lower()]
+        # WebCTRL's title is the point's path.
+        titles += [row[0] for row in head.above if " / " in row[0] and not any(row[1:])]
         generic = _VALUE.fullmatch(plain(without_unit(header)))
         aliases = (*titles, *(() if several and generic else (header,)))
-        return [Source(export, stem, export.value, None, aliases, _unit(head, export.value))]
+        unit = _unit(head, export.value) or units.in_header(stem)
+        return [Source(export, stem, export.value, None, aliases, unit)]
     # Siemens lists "Point_1:","NAME" above the header.
     legend = {row[0][:-1]: row[1] for row in head.above if len(row) > 1 and row[0].endswith(":")}
     lone = (stem,) if len(columns) == 1 else ()
@@ -158,7 +185,7 @@ def _long_sources(export: Export, columns: Sequence[int]) -> list[Source]:
             short = [label.partition(".")[2]] if export.is_home_assistant else []
             aliases.setdefault(label, short).extend(filter(None, rest))
     return [
-        Source(export, label, i, label, tuple(others), _unit(sheet.head, i))
+        Source(export, label, i, label, tuple(others), _unit(sheet.head, i) or units.in_header(label))
         if i == export.value
         else Source(export, f"{label}.{names[i]}", i, label, (), _unit(sheet.head, i))
         for label, others in aliases.items()
@@ -167,8 +194,21 @@ def _long_sources(export: Export, columns: Sequence[int]) -> list[Source]:
 
 
 def _unit(head: Head, column: int) -> str | None:
-    below = f"[{head.units[column].strip('[]()')}]" if head.units else ""
-    return units.in_header(head.names[column]) or units.in_header(below)
+    return units.in_header(head.names[column]) or units.in_header(_below(head, column))
+
+
+def _below(head: Head, column: int) -> str:
+    return f"[{head.units[column].strip('[]()')}]" if head.units else ""
+
+
+def _other_times(head: Head) -> list[int]:
+    """Columns that only repeat the time: an interval's end, or the stamp as a count of days."""
+    return [
+        i
+        for i, name in enumerate(head.names)
+        if _TIME_COLUMN.fullmatch(plain(name))
+        and (_share(head, i, _STAMP_OR_COUNT) > 0.5 or _is_time_of_day(head, i))
+    ]
 
 
 def _time_columns(

@@ -14,6 +14,8 @@ from forerun.core.errors import InputError, suggest
 from forerun.logs import limits
 from forerun.logs.formats.cells import decimal_mark, read_cells
 from forerun.logs.formats.header import Head, find_head
+from forerun.logs.formats.parquet import scan_parquet
+from forerun.logs.formats.quotes import with_stray_quotes_escaped
 from forerun.logs.formats.sheets import Delimited, Sheet, Typed, key, readable
 from forerun.logs.notes import Notes
 from forerun.logs.settings import LogSettings
@@ -34,7 +36,7 @@ def open_sheet(source: Any, settings: LogSettings, notes: Notes) -> Sheet:
     else:
         with readable(str(source)):
             if source.suffix.lower() in PARQUET:
-                sheet = _from_frame(str(source), pl.scan_parquet(source, glob=False))
+                sheet = _from_frame(str(source), scan_parquet(source))
             elif source.suffix.lower() in WORKBOOKS:
                 sheet = _from_workbook(source, settings, notes)
             else:
@@ -68,7 +70,9 @@ def _from_text(path: Path, settings: LogSettings) -> Sheet:
                 ends.append(reader.line_num)
             head = find_head(rows)
             if head and head.width > 1 and (whole or len(head.sample) > 20 or size > 32_000):
-                return Delimited(str(path), head, source, separator, line_end, ends[head.first])
+                skip = ends[head.first]
+                source = with_stray_quotes_escaped(source, separator, line_end, skip)
+                return Delimited(str(path), head, source, separator, line_end, skip)
         if whole:
             break
     raise InputError(

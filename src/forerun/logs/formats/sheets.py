@@ -137,7 +137,7 @@ def readable(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error.strerror or error}. Check the file's path.") from None
     except UnicodeError:
         raise InputError(f"{name}: the text is not in that encoding. Fix [log] encoding.") from None
-    except (pl.exceptions.PolarsError, csv.Error) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise InputError(
             f"{name}: the file is damaged, or a quote in it is never closed "
             f"({str(error).splitlines()[0][:120]}). Export it again."

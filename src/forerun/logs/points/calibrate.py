@@ -80,9 +80,14 @@ def _as_rate(trend: Trend, name: str, point: PointSettings, place: str, notes: N
         trend = replace(trend, values=trend.values * 3600 / np.minimum(covered, trend.period))
     else:
         return trend
+    if units.quantity(trend.unit) == "power":
+        raise InputError(
+            f"{place}: [points] {name} is in {trend.unit}, which is a power already. Remove its "
+            "`reading` or, if the file's unit is wrong, add one such as logged_unit = \"kWh\"."
+        )
     if trend.unit and units.quantity(trend.unit) == "energy":
         return replace(trend, values=units.convert(trend.values, trend.unit, "kWh"), unit="kW")
-    return replace(trend, unit=None)
+    return replace(trend, unit=trend.unit and f"{trend.unit}/h")
 
 
 def _converted(trend: Trend, name: str, point: PointSettings, place: str, notes: Notes) -> Trend:

@@ -42,3 +42,15 @@ def ingredients(name: str, points: Mapping[str, PointSettings], source: str) -> 
 
     visit(name, ())
     return list(needed)
+
+
+def terms(text: str) -> list[str]:
+    """The names in an expression that only adds and subtracts them, and so keeps their unit."""
+    names = [each.strip() for each in re.split(r"[-+]|\babs\(|[()]", text) if each.strip()]
+    return names if all(map(str.isidentifier, names)) else []
+
+
+def summands(name: str, points: Mapping[str, PointSettings]) -> list[str]:
+    """The points whose unit is this signal's."""
+    text = points[name].formula if name in points else None
+    return [name] if text is None else terms(text)

@@ -78,12 +78,13 @@ class Clock:
             return times.dt.replace_time_zone(None).dt.epoch("s").to_numpy()
         return instants + self._offset(self.changes, instants).astype(np.int64)
 
-    def standard(self, instants: np.ndarray) -> np.ndarray:
-        """Seconds on the local clock without daylight saving, as far as that is known."""
-        if self.zone:
-            times = _datetimes(instants).dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
-            return instants + times.dt.base_utc_offset().dt.total_seconds().to_numpy()
-        return instants + int(self.offsets.min())
+    def standard_lead(self, instant: int) -> int | None:
+        """The local clock's lead on UTC without daylight saving, if the log or study gives it."""
+        if self.zone is None:
+            return int(self.offsets.min()) if self.offsets.any() else None
+        # Not the zone's base offset: Ireland's is that of summer, with a negative saving in winter.
+        year = self.local(instant + np.arange(12) * 30 * DAY) - np.arange(12) * 30 * DAY
+        return int(year.min() - instant)
 
     def instants(
         self, stamps: Stamps, logged_zone: str | None, place: str, notes: Notes

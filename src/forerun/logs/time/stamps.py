@@ -70,9 +70,17 @@ def read_stamps(
 ) -> Stamps:
     """From one column, or from a column of dates and one of times."""
     first = columns[0]
+    if any(x.dtype.is_nested() or x.dtype == pl.Object for x in columns) or first.dtype == pl.Duration:
+        raise InputError(
+            f"{place}: the time column holds {first.dtype}, not dates. Name the right column with "
+            "[log] time."
+        )
     if len(columns) == 2:
+        if columns[1].dtype == pl.Duration:  # a workbook's [h]:mm:ss
+            days = read_stamps(columns[:1], settings, place, notes)
+            return replace(days, clock=days.clock + (columns[1].dt.total_milliseconds() / 1000).round().to_numpy())
         days, times = (column.cast(pl.String).str.strip_chars() for column in columns)
-        if columns[1].dtype == pl.Datetime:  # a workbook's times fall on a day in 1899
+        if columns[1].dtype == pl.Datetime:  # a workbook's times fall on its first day
             times = times.str.slice(11)
         first = days.str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "") + " " + times
     elif isinstance(first.dtype, pl.Datetime | pl.Date):

@@ -1,7 +1,8 @@
 """A study's `[costs]` and `[limits]`. Each ready-made cost expands into an expression."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from forerun.core.expressions import Expression
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK, Signals
 from forerun.core.strict import Many, Strict, Text
+from forerun.logs.points.formulas import terms
 from forerun.logs.points.units import UNITS, quantity
 from forerun.logs.settings import Seconds
 from forerun.logs.time.weekly import weekly
@@ -66,21 +68,29 @@ class _Metered(Strict):
     power: Annotated[Many[Text], Field(min_length=1)]
 
     def kilowatts(self, context: Context) -> str:
-        terms = []
-        for power in self.power:
-            unit = context.signals.units.get(power, "kW")
-            if quantity(unit) == "energy":
-                raise ValueError(
-                    f"{power!r} is in {unit}, not a power. Under [points] {power}, add "
-                    'reading = "counter" for a running count, or "total" for each interval\'s use.'
-                )
-            if quantity(unit) != "power":
-                raise ValueError(
-                    f"{power!r} is in {unit}, not a power. Give an expression in kW, such as "
-                    f'"0.05 * {power}".'
-                )
-            terms.append(f"({power})" + ("" if unit == "kW" else f" * {UNITS[unit].size!r}"))
-        return f"({' + '.join(terms)})"
+        def converted(name: re.Match[str]) -> str:
+            return _in_kilowatts(name[0], context)
+
+        parts = [
+            re.sub(r"\w+\b(?!\()", converted, power) if terms(power) else power
+            for power in self.power
+        ]
+        return f"({' + '.join(f'({part})' for part in parts)})"
+
+
+def _in_kilowatts(power: str, context: Context) -> str:
+    unit = context.signals.units.get(power, "kW")
+    if quantity(unit) == "energy":
+        raise ValueError(
+            f"{power!r} is in {unit}, not a power. Under [points] {power}, add "
+            'reading = "counter" for a running count, or "total" for each interval\'s use.'
+        )
+    if quantity(unit) != "power":
+        raise ValueError(
+            f"{power!r} is in {unit}, which is no power that forerun knows. Give an expression in "
+            f'kW, such as "0.05 * {power}", or give the point a `logged_unit` under [points].'
+        )
+    return power if unit == "kW" else f"({power} * {UNITS[unit].size!r})"
 
 
 class Energy(_Metered):
@@ -183,6 +193,12 @@ class Limit(Strict):
 LimitSpec = Many[
     Annotated[Limit, BeforeValidator(lambda v: v if isinstance(v, Mapping) else {"max": v})]
 ]
+
+
+def power_signals(specs: Iterable[CostSpec]) -> tuple[str, ...]:
+    """The signals that these costs take as powers, as they stand or in a sum."""
+    texts = [text for spec in specs if isinstance(spec, _Metered) for text in spec.power]
+    return tuple(dict.fromkeys(name for text in texts for name in terms(text)))
 
 
 def build_costs(

@@ -1,0 +1,78 @@
+"""What a cost takes as a power is in kW only if nothing says otherwise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forerun.core.errors import InputError
+from forerun.logs.formats.layout import Source
+from forerun.logs.log import Log
+from forerun.logs.notes import Notes, length
+from forerun.logs.points import units
+from forerun.logs.points.trend import Trend
+from forerun.logs.settings import PointSettings
+
+# Peaks that are believed without a unit. The upper ones grow with each zone past the tenth.
+MOST_KILOWATTS, FEWEST_KILOWATTS = 1000, 0.02
+DOUBTFUL_KILOWATTS = 200
+
+
+def with_named_unit(
+    trend: Trend, name: str, point: PointSettings, source: Source, study: str, notes: Notes
+) -> Trend:
+    """With the unit that ends the point's name, where its file gives none."""
+    if trend.unit or point.logged_unit or (abs(point.scale), point.offset) != (1, 0):
+        return trend
+    unit = next(filter(None, map(units.in_name, (source.name, *source.aliases))), None)
+    if source.unknown_unit and unit not in ("kW", "kWh"):
+        raise InputError(
+            f"{study}: {source.unknown_unit!r} in {source.name!r} is not a unit that forerun "
+            f'knows. Under [points], give {name} a logged_unit, such as "kW", and a `scale` if its '
+            "values need one."
+        )
+    kind = units.quantity(unit)
+    if unit == "W" and not (np.abs(trend.values) > DOUBTFUL_KILOWATTS).any():
+        return trend  # more likely the west
+    if unit == "kWh" and trend.period == 3600 and point.reading is None:
+        unit = "kW"
+    if kind == "power" and point.reading in ("counter", "total"):
+        return trend  # a name such as heat_kw says what it is to become
+    if kind not in ("power", "energy") and unit not in ("kVA", "kvar", "m3", "m3/h", "ccf"):
+        return trend
+    if unit != "kW":
+        message = "Units were taken from the points' names: {}. To correct one, set `logged_unit`."
+        notes.name("unit-guessed", message, f"{name} is in {unit}")
+    return replace(trend, unit=unit)
+
+
+def is_run_time(values: np.ndarray, period: int | None) -> bool:
+    """Whether these are the seconds of each interval for which something ran."""
+    if not period or period < 60 or not len(values):
+        return False
+    return bool(values.min() == 0 and values.max() == period and (values == period).sum() > 2)
+
+
+def require_kilowatts(log: Log, name: str, period: int | None, study: str, notes: Notes) -> None:
+    """Refuse a power with no unit, if its size rules kW out."""
+    if name in log.signals.units or name not in log.columns:
+        return
+    values = np.abs(log.columns[name])
+    if period and is_run_time(values, period):
+        raise InputError(
+            f"{study}: {name} runs from 0 to {period}, like a run time in seconds of each "
+            f'{length(period)}. Under [points], give it logged_unit = "kW" and, if it is a run '
+            f"time, a `scale` of the equipment's kW divided by {period}."
+        )
+    if not values.any():
+        return
+    peak = np.quantile(values[values > 0], 0.99)
+    zones = max(1, len(log.signals.states) / 10)
+    fix = 'give it logged_unit = "W", or "kW", or whichever it is'
+    if not FEWEST_KILOWATTS < peak < MOST_KILOWATTS * zones:
+        raise InputError(
+            f"{study}: {name} has no unit, and reaches {peak:,.4g}, which is hard to believe in "
+            f"kW. Under [points], {fix}. An expression takes `unit` instead."
+        )
+    if peak > DOUBTFUL_KILOWATTS * zones:
+        message = f"Taken to be in kW, though large: {{}}. Under [points], {fix}."
+        notes.name("unit-assumed", message, f"{name} (up to {peak:.0f})", "warning")
