@@ -16,7 +16,9 @@ SUNDAY_YEAR, SUNDAY_LEAP_YEAR = 2017, 2012
 def with_year(settings: LogSettings, times: pl.Series, notes: Notes) -> LogSettings:
     year = settings.year
     if year is None:
-        year = SUNDAY_LEAP_YEAR if times.str.contains("02/29").any() else SUNDAY_YEAR
+        year = (
+            SUNDAY_LEAP_YEAR if times.cast(pl.String).str.contains("02/29").any() else SUNDAY_YEAR
+        )
         message = f"EnergyPlus gives no year, so {year} was assumed. `weekday` needs [log] year."
         notes.say("year-guessed", message, "warning")
     return settings.model_copy(update={"year": year, "date_order": "mdy"})

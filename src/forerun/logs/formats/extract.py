@@ -11,7 +11,8 @@ import polars.selectors as cs
 from forerun.core.errors import InputError
 from forerun.logs.formats.cells import BAD_STATUS, Cells, note_flagged, read_cells
 from forerun.logs.formats.energyplus import outside_sizing, with_year
-from forerun.logs.formats.layout import Export, Source, label_of
+from forerun.logs.formats.layout import Export, Source
+from forerun.logs.formats.long import cells_of
 from forerun.logs.formats.sheets import key
 from forerun.logs.notes import Notes, Severity
 from forerun.logs.points import units
@@ -60,28 +61,43 @@ def _blocks(
     settings: LogSettings,
     notes: Notes,
 ) -> Iterator[Block]:
-    columns = {*export.time, *export.labels[:1], *(each.column for each in named.values())}
-    beside = (export.status, *(each.unit_column for each in named.values()))
-    columns |= {each for each in beside if each is not None}
-    labels = {source.label for source in named.values()}
-    keep = label_of(export.labels[0]).is_in(list(labels)) if export.labels else None
-    as_text = bool(export.labels) or (settings.decimal or export.decimal) == ","
-    frame = export.sheet.load(sorted(columns), keep, as_text)
-    frame, stamps = _stamped_rows(export, frame, settings, notes)
-    rows_of: dict[str | None, np.ndarray] = {}
+    by_label: dict[str | None, dict[str, Source]] = {}
+    for name, source in named.items():
+        by_label.setdefault(source.label, {})[name] = source
     if export.labels:
-        groups = frame.with_row_index().group_by(label_of(export.labels[0])).agg("index")
-        rows_of = {label: np.asarray(rows) for label, rows in zip(*groups, strict=True)}
-    for label in sorted(labels, key=str):
-        rows = rows_of.get(label, np.zeros(0, int))
-        part = frame if label is None else frame[rows]
+        tables = _by_label(export, sorted(map(str, by_label)), settings, notes)
+    else:
+        beside = (export.status, *(each.unit_column for each in named.values()))
+        columns = {*export.time, *(each.column for each in named.values())}
+        columns |= {each for each in beside if each is not None}
+        frame = export.sheet.load(sorted(columns), (settings.decimal or export.decimal) == ",")
+        tables = iter([(None, *_stamped_rows(export, frame, settings, notes))])
+    for label, rows, stamps in tables:
         cells = {
-            name: _cells(source, part, name, points.get(name, PointSettings()), settings, notes)
-            for name, source in named.items()
-            if source.label == label
+            name: _cells(source, rows, name, points.get(name, PointSettings()), settings, notes)
+            for name, source in by_label[label].items()
         }
         place = Path(export.sheet.name).name if label is None else next(iter(cells))
-        yield Block(export, place, stamps if label is None else stamps.take(rows), cells, label)
+        yield Block(export, place, stamps, cells, label)
+
+
+def _by_label(
+    export: Export, labels: Sequence[str], settings: LogSettings, notes: Notes
+) -> Iterator[tuple[str | None, pl.DataFrame, Stamps]]:
+    """The rows of each of these points in a long table."""
+    frame, label = export.long_rows.frame, key(export.labels[0])
+    if not (wanted := frame[label].is_in(labels)).all():
+        frame = frame.filter(wanted)
+    frame, stamps = _stamped_rows(export, frame, settings, notes)
+    universal = stamps.universal or export.long_rows.universal
+    frame = frame.drop("ragged", *map(key, (*export.time, *export.labels[1:])))
+    frame = frame.with_columns(clock=stamps.clock, offset=stamps.offset)
+    parts = frame.partition_by(label, as_dict=True, include_key=False)
+    for each in labels:
+        rows = parts.pop((each,), frame.clear())
+        offset = None if stamps.offset is None else rows["offset"].to_numpy()
+        offset = np.zeros(len(rows)) if export.long_rows.universal else offset
+        yield each, rows, Stamps(rows["clock"].to_numpy(), offset, universal)
 
 
 def _stamped_rows(
@@ -102,11 +118,15 @@ def _stamped_rows(
     stamps = read_stamps(times, settings, name, notes)
     kept = np.isfinite(stamps.clock)
     if not kept.all():
-        text = (~cs.nested() & ~cs.duration() & cs.exclude("ragged")).cast(pl.String)
+        text = (
+            ~cs.nested() & ~cs.duration() & cs.exclude("ragged") & ~cs.ends_with(" words")
+        ).cast(pl.String)
         text = text.str.strip_chars().fill_null("")
         lost = frame.filter(~kept).select(text).filter(pl.any_horizontal(pl.all() != ""))
         _refuse_other_header(export, lost)
-        example = " ".join(lost[x.name][0] for x in times if x.name in lost)[:40] if len(lost) else ""
+        example = (
+            " ".join(lost[x.name][0] for x in times if x.name in lost)[:40] if len(lost) else ""
+        )
         dated = lost.filter(pl.col(times[0].name).str.contains(r"\d"))
         if len(dated) > max(5, kept.sum() / 10) or not kept.any():
             raise InputError(
@@ -118,9 +138,7 @@ def _stamped_rows(
         severity: Severity = "warning" if len(dated) > 1 else "note"
         notes.count("rows-skipped", message, f"{short_name} ({example!r})", len(lost), severity)
     ragged = frame["ragged"].to_numpy()
-    # These two leave out the empty cells at the end of a row, and no others.
-    trimmed = settings.short_rows == "keep" or export.is_energyplus or export.is_home_assistant
-    shifted = kept & (ragged > 0 if trimmed else ragged != 0)
+    shifted = kept & (ragged > 0 if export.is_trimmed else ragged != 0)
     advice = 'If they only lack empty cells at the end, set [log] short_rows = "keep".'
     if shifted.sum() > kept.sum() / 2:
         raise InputError(
@@ -155,7 +173,7 @@ def _cells(
     settings: LogSettings,
     notes: Notes,
 ) -> Cells:
-    export, column = source.export, rows[key(source.column)]
+    export, column = source.export, cells_of(rows, source.column)
     stated = source.unit
     if source.unit_column is not None:
         beside = rows[key(source.unit_column)].cast(pl.String).fill_null("")
@@ -164,12 +182,23 @@ def _cells(
         else:
             number = column.cast(pl.String).str.contains(r"\d\s*$")
             column = column.cast(pl.String) + (" " + beside).zip_with(number, pl.Series([""]))
-    usual = export.decimal if column.dtype == pl.String else None
-    cells = read_cells(column, name, export.sheet.name, notes, settings.decimal, usual, point.words, (point.scale == 1 and point.logged_unit) or stated)
+    usual = None if column.dtype.is_numeric() else export.decimal
+    cells = read_cells(
+        column,
+        name,
+        export.sheet.name,
+        notes,
+        settings.decimal,
+        usual,
+        point.words,
+        (point.scale == 1 and point.logged_unit) or stated,
+    )
     values = cells.values
     if export.status is not None:
         status = rows[key(export.status)].cast(pl.String)
-        bad = status.str.contains(BAD_STATUS).fill_null(False).to_numpy()
+        flags = status.unique()
+        faults = flags.filter(flags.str.contains(BAD_STATUS))
+        bad = status.is_in(faults.to_list()).fill_null(False).to_numpy()
         note_flagged(notes, name, int((bad & np.isfinite(values)).sum()))
         values = np.where(bad, np.nan, values)
     return Cells(values, cells.present, cells.unit or stated)

@@ -1,8 +1,7 @@
 """What an export's columns are: its time, and its points in a wide or a long table."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -12,13 +11,16 @@ from forerun.core.errors import InputError, suggest
 from forerun.logs import limits
 from forerun.logs.formats.cells import WORDS, decimal_mark
 from forerun.logs.formats.header import NUMBER, STAMP, TIME_NAME, Head
+from forerun.logs.formats.long import LongRows, read_long, words_of
 from forerun.logs.formats.sheets import Sheet, key
 from forerun.logs.notes import Notes
 from forerun.logs.points import units
 from forerun.logs.points.names import plain, without_unit
 from forerun.logs.settings import LogSettings
 
-_TIME_OF_DAY = re.compile(r"(1899-12-3\d |190[04]-01-0[12] )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?([ap]m)?", re.I)
+_TIME_OF_DAY = re.compile(
+    r"(1899-12-3\d |190[04]-01-0[12] )?\d{1,2}[:.]\d\d([:.]\d\d(\.\d+)?)? ?([ap]m)?", re.I
+)
 _VALUE = re.compile(r"(object|present|point|trend)?value|state|reading|val|wert|valeur")
 _POINT = re.compile(r".*(name|point|entity|tag|object|path|sensor|variable|metric|key).*|id")
 _STATUS = re.compile(r"status(flags)?|quality|reliability")
@@ -42,6 +44,31 @@ class Export:
     value: int | None = None  # set where the table has one column of values
     status: int | None = None
     unit: int | None = None
+    settings: LogSettings = field(default_factory=LogSettings)
+
+    @cached_property
+    def points(self) -> list[int]:
+        """The columns that hold readings."""
+        head = self.sheet.head
+        if self.value is not None and not self.is_home_assistant:
+            return [self.value]
+        taken = {*self.time, *self.labels, self.status, *self.unit_columns, *_other_times(head)}
+        return [i for i, name in enumerate(head.names) if i not in taken and name]
+
+    @property
+    def is_trimmed(self) -> bool:
+        """Whether rows leave out the empty cells at their end, and no others."""
+        return self.settings.short_rows == "keep" or self.is_energyplus or self.is_home_assistant
+
+    @cached_property
+    def long_rows(self) -> LongRows:
+        """Of a long table, which is read once for both its names and its readings."""
+        beside = {i for i in (self.status, self.unit, *self.unit_columns) if i is not None}
+        others = sorted(beside - {*self.time, *self.labels, *self.points})
+        decimal = self.settings.decimal or self.decimal
+        return read_long(
+            self.sheet, self.time, self.labels, self.points, others, self.is_trimmed, decimal
+        )
 
     @property
     def has_energyplus_dates(self) -> bool:
@@ -130,20 +157,23 @@ def lay_out(sheet: Sheet, settings: LogSettings, several: bool, notes: Notes) ->
         rest = [i for i in rest if i in values or _share(head, i, _READING)]
     flagged = any(_share(head, i, _HEALTH) > 0.5 for i in status)
     if not labels and not (len(rest) == 1 and (values or flagged)):
-        return Export(sheet, time)
+        return Export(sheet, time, settings=settings)
     values = values if labels else rest
+    if both := {*values[:1]} & {*labels, *time} or {*labels} & {*time}:
+        raise InputError(
+            f"{sheet.name}: {head.names[both.pop()]!r} can be only one of [log] time, point and "
+            "value. Name another column."
+        )
     value, flags, units_at = (next(iter(each), None) for each in (values, status, unit))
-    return Export(sheet, time, tuple(labels), value, flags, units_at)
+    return Export(sheet, time, tuple(labels), value, flags, units_at, settings)
 
 
 def sources(export: Export, several: bool) -> list[Source]:
     """Every point in an export. For a long table, this takes one pass over the file."""
     head, stem = export.sheet.head, Path(export.sheet.name).stem
-    taken = {*export.time, *export.labels, export.status, *export.unit_columns}
-    taken |= {*_other_times(head)} - {export.value}
-    columns = [i for i, name in enumerate(head.names) if i not in taken and name]
+    columns = export.points
     if export.labels:
-        return _long_sources(export, columns)
+        return _long_sources(export)
     if export.value is not None:  # a file for each point, named by the file or by its title
         header = head.names[export.value]
         titles = [row[0].rpartition("/")[2] for row in head.above if "history:" in row[0].lower()]
@@ -163,33 +193,41 @@ def sources(export: Export, several: bool) -> list[Source]:
     ]
 
 
-def label_of(column: int) -> pl.Expr:
-    return pl.col(key(column)).cast(pl.String).str.strip_chars(' "\r')
-
-
-def _long_sources(export: Export, columns: Sequence[int]) -> list[Source]:
-    sheet, names = export.sheet, export.sheet.head.names
-    stamped = pl.col(key(export.time[0])).cast(pl.String).str.contains(r"\d")
-    rows = sheet.scan().filter(stamped).select(map(key, export.labels)).unique()
-    found = sheet.collect(rows.head(limits.MAX_COLUMNS + 1), map(label_of, export.labels))
+def _long_sources(export: Export) -> list[Source]:
+    sheet, names, rows = export.sheet, export.sheet.head.names, export.long_rows.frame
+    labels, time = [key(i) for i in export.labels], pl.col(key(export.time[0]))
+    # Home Assistant has a column for each attribute of any entity, empty for all the others.
+    filled = [
+        pl.any_horizontal(pl.col(x).count() > 0 for x in (key(i), words_of(i)) if x in rows).alias(
+            key(i)
+        )
+        for i in export.points
+        if i != export.value
+    ]
+    found = rows.group_by(labels).agg(time.first(), time.last().alias("last"), *filled)
+    # A footer or a second header has no time.
+    ends = pl.col(key(export.time[0]), "last").cast(pl.String)
+    found = found.filter(pl.any_horizontal(ends.str.contains(r"\d")))
     if len(found) > limits.MAX_COLUMNS:
         raise InputError(
             f"{sheet.name}: a file may hold {limits.MAX_COLUMNS:,} points. Export fewer, or name "
             "the column of point names with [log] point."
         )
-    if export.value is not None and not export.is_home_assistant:
-        columns = [export.value]
     aliases: dict[str, list[str]] = {}
-    for label, *rest in found.sort(found.columns).rows():
-        if label:
+    used: dict[str, set[int]] = {}
+    for row in found.cast(dict.fromkeys(labels, pl.String)).sort(labels).rows(named=True):
+        if label := row[labels[0]]:
             short = [label.partition(".")[2]] if export.is_home_assistant else []
-            aliases.setdefault(label, short).extend(filter(None, rest))
+            aliases.setdefault(label, short).extend(filter(None, map(row.get, labels[1:])))
+            used.setdefault(label, set()).update(i for i in export.points if row.get(key(i), True))
     return [
-        Source(export, label, i, label, tuple(others), _unit(sheet.head, i) or units.in_header(label))
+        Source(
+            export, label, i, label, tuple(others), _unit(sheet.head, i) or units.in_header(label)
+        )
         if i == export.value
         else Source(export, f"{label}.{names[i]}", i, label, (), _unit(sheet.head, i))
         for label, others in aliases.items()
-        for i in columns
+        for i in sorted(used[label])
     ]
 
 

@@ -28,12 +28,15 @@ class Sheet:
         """The rows of data. Reading may fail unless the `numeric` columns hold plain numbers."""
         raise NotImplementedError
 
-    def load(
-        self, columns: Sequence[int], keep: pl.Expr | None = None, as_text: bool = False
-    ) -> pl.DataFrame:
+    def load(self, columns: Sequence[int], as_text: bool = False) -> pl.DataFrame:
         """Some columns, and `ragged`: -1 for a row with too few cells, 1 for one with too many."""
-        frame = self.collect(self.scan().filter(True if keep is None else keep), map(key, columns))
-        return frame.with_columns(ragged=pl.lit(0, pl.Int8))
+        return self.select([pl.col(key(column)) for column in columns])
+
+    def select(
+        self, columns: Sequence[pl.Expr], numeric: Collection[int] = (), matters: Any = True
+    ) -> pl.DataFrame:
+        """As `load`. Too few cells are only looked for in the rows where that `matters`."""
+        return self.collect(self.scan(), columns).with_columns(ragged=pl.lit(0, pl.Int8))
 
     def collect(self, rows: pl.LazyFrame, columns: Any) -> pl.DataFrame:
         with readable(self.name):
@@ -66,29 +69,27 @@ class Delimited(Sheet):
         schema = {key(i): pl.Float64 if i in numeric else pl.String for i in range(count)}
         return self._scan(schema, self.separator, '"')
 
-    def load(
-        self, columns: Sequence[int], keep: pl.Expr | None = None, as_text: bool = False
+    def load(self, columns: Sequence[int], as_text: bool = False) -> pl.DataFrame:
+        wanted = [pl.col(key(column)) for column in columns]
+        try:
+            return self.select(wanted, () if as_text else self._plain(columns))
+        except InputError:  # a word further down a column of numbers
+            return self.select(wanted)
+
+    def select(
+        self, columns: Sequence[pl.Expr], numeric: Collection[int] = (), matters: Any = True
     ) -> pl.DataFrame:
         last, extra = (pl.col(key(len(self.head.names) + i)) for i in (-1, 0))
-        wanted = [
-            *map(key, columns),
-            "row",
-            last.is_null().alias("open"),
-            (extra.str.strip_chars() != "").fill_null(False).cast(pl.Int8).alias("ragged"),
+        shape = [
+            (last.is_null() & matters).alias("open"),
+            extra.str.contains(r"\S").fill_null(False).cast(pl.Int8).alias("ragged"),
         ]
-
-        def attempt(numeric: Collection[int]) -> pl.DataFrame:
-            rows = self.scan(numeric).with_row_index("row")
-            return self.collect(rows if keep is None else rows.filter(keep), wanted)
-
-        try:
-            frame = attempt(() if as_text else self._plain(columns))
-        except InputError:  # a word further down a column of numbers
-            frame = attempt(())
+        frame = self.collect(self.scan(numeric), [*columns, *shape])
         if frame["open"].any():
-            short = self._cell_counts().gather(frame["row"]) < len(self.head.names)
-            frame = frame.with_columns(ragged=pl.col("ragged") - short.fill_null(False))
-        return frame.drop("row", "open")
+            counts = self._cell_counts().extend_constant(None, len(frame)).head(len(frame))
+            short = (counts < len(self.head.names)).fill_null(False) & frame["open"]
+            frame = frame.with_columns(ragged=pl.col("ragged") - short)
+        return frame.drop("open")
 
     def _plain(self, columns: Sequence[int]) -> set[int]:
         """The columns that start as plain numbers, unless a dot may be grouping thousands."""

@@ -28,14 +28,14 @@ def calibrated(trend: Trend, name: str, point: PointSettings, place: str, notes:
 
 def without_dropouts(trend: Trend, name: str, notes: Notes) -> Trend:
     """Without the readings that no room could leap to, such as the 0 of a loose sensor."""
-    known = np.flatnonzero(np.isfinite(trend.values))
-    values = trend.values[known]
-    low, middle, high = np.quantile(values, (0.1, 0.5, 0.9))
+    values = trend.known().values
+    low, middle, high = np.quantile(values[:: len(values) // 20_000 | 1], (0.1, 0.5, 0.9))
     room = any(a < low and high < b for a, b in ((10, 35), (50, 95)))
     margin = max(2 * (high - low), 0.45 * middle)
     far = (values < low - margin) | (values > high + margin)
     if not room or not far.any():
         return trend
+    known = np.flatnonzero(np.isfinite(trend.values))
     run = np.cumsum(np.diff(far, prepend=far[0]))
     leaps = np.flatnonzero(np.abs(np.diff(values)) > margin)
     lost = known[far & np.isin(run, np.r_[run[leaps], run[leaps + 1]])]
@@ -83,7 +83,7 @@ def _as_rate(trend: Trend, name: str, point: PointSettings, place: str, notes: N
     if units.quantity(trend.unit) == "power":
         raise InputError(
             f"{place}: [points] {name} is in {trend.unit}, which is a power already. Remove its "
-            "`reading` or, if the file's unit is wrong, add one such as logged_unit = \"kWh\"."
+            '`reading` or, if the file\'s unit is wrong, add one such as logged_unit = "kWh".'
         )
     if trend.unit and units.quantity(trend.unit) == "energy":
         return replace(trend, values=units.convert(trend.values, trend.unit, "kWh"), unit="kW")

@@ -63,7 +63,9 @@ class Catalogue:
     def open(
         cls, settings: LogSettings, folder: Path, study: str, given: Any, notes: Notes
     ) -> Self:
-        """`given` is a frame, or paths, to read in place of the study's own."""
+        """`given` is a frame, or paths, to read in place of the study's own, or an open catalogue."""
+        if isinstance(given, cls):
+            return given
         if isinstance(given, str | Path):
             given = [given]
         if isinstance(given, list | tuple) and all(isinstance(x, str | Path) for x in given):

@@ -34,7 +34,7 @@ def signal_units(
         if point.unit:
             found[name] = point.unit
     logged = {
-        name: trend.known().values[:100_000]
+        name: trend.known().values[:: len(trend.values) // 5000 | 1]
         for name, trend in trends.items()
         if name not in found and (name not in points or points[name].formula is None)
     }

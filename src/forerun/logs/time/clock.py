@@ -91,6 +91,8 @@ class Clock:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each stamp on the time line, and which of them could be either of two hours."""
         clock = stamps.clock
+        if stamps.offset is None and not (logged_zone or self.zone or self.offsets.any()):
+            return clock, self._noted(_repeated_hour(clock), place, notes)
         instants = clock - (np.nan if stamps.offset is None else stamps.offset)
         plain, doubtful = np.isnan(instants), np.zeros(len(clock), bool)
         if plain.any() and (zone := logged_zone or self.zone):
@@ -103,12 +105,15 @@ class Clock:
         elif plain.any():
             instants[plain] = (clock - self._offset(self.changes + self.offsets, clock))[plain]
             doubtful[plain] = _repeated_hour(clock[plain])
+        return instants, self._noted(doubtful, place, notes)
+
+    def _noted(self, doubtful: np.ndarray, place: str, notes: Notes) -> np.ndarray:
         message = (
             "Rows in the hour that repeats in autumn could not be placed, and leave a gap: {}."
         )
         advice = "" if self.zone else " To keep them, set [log] timezone."
         notes.count("repeated-hour", message + advice, place, doubtful.sum())
-        return instants, doubtful
+        return doubtful
 
     def _offset(self, changes: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self.offsets[np.searchsorted(changes[1:], times, side="right")]
@@ -141,6 +146,8 @@ def _in_zone(clock: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _repeated_hour(clock: np.ndarray) -> np.ndarray:
     """With no zone known: the hour in which the clock turns back, early on an autumn Sunday."""
+    if (clock[1:] >= clock[:-1]).all():
+        return np.zeros(len(clock), bool)
     ordered = clock[:: _direction(clock)]
     change = np.diff(ordered)
     again = ordered[1:][(change < 0) & (change >= -HOUR)].astype(np.int64)

@@ -55,14 +55,15 @@ def without_strays(trends: Mapping[str, Trend], notes: Notes) -> dict[str, Trend
     """Without the few readings that lie over a year from the rest, as a reset clock leaves."""
     kept = dict(trends)
     for name, trend in trends.items():
-        era = np.cumsum(np.diff(trend.time, prepend=trend.time[:1]) > YEAR)
-        if trend.period and len(era) and era[-1]:
+        leaps = np.diff(trend.time) > YEAR
+        if not leaps.any():
+            continue
+        era = np.cumsum(np.r_[False, leaps])
+        if trend.period:
             sizes = np.bincount(era)
             stray = ((sizes <= max(2, 0.02 * len(era))) & (sizes < sizes.max()))[era]
-        elif len(era) and era[-1]:  # a setpoint may truly stand for years, but not for decades
+        else:  # a setpoint may truly stand for years, but not for decades
             stray = np.abs(trend.time - np.median(trend.time)) > 10 * YEAR
-        else:
-            continue
         if stray.any():
             message = "Readings stamped years from the rest were dropped: {}."
             where = f"{name} ({moment(trend.time[stray][0])})"
@@ -88,9 +89,10 @@ def origin(anchor: Trend, step: int, clock: Clock) -> int:
 def snapped(trend: Trend, start: int, step: int, name: str, notes: Notes) -> Trend:
     """Without the jitter of a logger that stamps a little early or late."""
     lattice = math.gcd(trend.period or step, step)
-    error = (trend.time - start + lattice // 2) % lattice - lattice // 2
-    if not error.any():
+    since = trend.time - start
+    if np.array_equal(since // lattice * lattice, since):  # several times faster than %
         return trend
+    error = (since + lattice // 2) % lattice - lattice // 2
     apart = np.diff(trend.time)
     room = np.minimum(np.r_[np.inf, apart], np.r_[apart, np.inf]) / 2.5
     reach = np.minimum(lattice / 5 if trend.period else min(lattice / 5, 60), room)

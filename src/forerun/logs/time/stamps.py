@@ -70,15 +70,29 @@ def read_stamps(
 ) -> Stamps:
     """From one column, or from a column of dates and one of times."""
     first = columns[0]
-    if any(x.dtype.is_nested() or x.dtype == pl.Object for x in columns) or first.dtype == pl.Duration:
+    if (
+        any(x.dtype.is_nested() or x.dtype == pl.Object for x in columns)
+        or first.dtype == pl.Duration
+    ):
         raise InputError(
             f"{place}: the time column holds {first.dtype}, not dates. Name the right column with "
             "[log] time."
         )
+    if len(columns) == 1 and first.dtype == pl.Categorical:  # each distinct stamp is read once
+        distinct = first.unique(maintain_order=True)
+        codes, own = (
+            x.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for x in (first, distinct)
+        )
+        places = np.zeros(own.max() + 2, np.int64)
+        places[own] = np.arange(len(own))
+        return read_stamps([distinct.cast(pl.String)], settings, place, notes).take(places[codes])
     if len(columns) == 2:
         if columns[1].dtype == pl.Duration:  # a workbook's [h]:mm:ss
             days = read_stamps(columns[:1], settings, place, notes)
-            return replace(days, clock=days.clock + (columns[1].dt.total_milliseconds() / 1000).round().to_numpy())
+            return replace(
+                days,
+                clock=days.clock + (columns[1].dt.total_milliseconds() / 1000).round().to_numpy(),
+            )
         days, times = (column.cast(pl.String).str.strip_chars() for column in columns)
         if columns[1].dtype == pl.Datetime:  # a workbook's times fall on its first day
             times = times.str.slice(11)
@@ -105,7 +119,8 @@ def _as_numbers(text: pl.Series) -> pl.Series:
 
 def _from_datetimes(column: pl.Series) -> Stamps:
     def seconds(times: pl.Series) -> np.ndarray:
-        return np.round(times.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000)
+        counts = times.cast(pl.Datetime("ms")).to_physical().to_numpy() / 1000
+        return np.round(counts, out=counts)
 
     if getattr(column.dtype, "time_zone", None) is None:
         return Stamps(seconds(column))

@@ -87,7 +87,7 @@ def _in_kilowatts(power: str, context: Context) -> str:
         )
     if quantity(unit) != "power":
         raise ValueError(
-            f"{power!r} is in {unit}, which is no power that forerun knows. Give an expression in "
+            f"{power!r} is in {unit}, not a power that forerun knows. Give an expression in "
             f'kW, such as "0.05 * {power}", or give the point a `logged_unit` under [points].'
         )
     return power if unit == "kW" else f"({power} * {UNITS[unit].size!r})"
