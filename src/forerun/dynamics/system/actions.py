@@ -1,68 +1,72 @@
-"""What an action may control, where the study does not say."""
-
-from dataclasses import replace
+"""What an action controls, where the study does not say."""
 
 import numpy as np
 
-from forerun.core.equipment import Control, Part
-from forerun.core.expressions import Expression
-from forerun.dynamics.zones.lags import following
+from forerun.core.equipment import Control
+from forerun.dynamics.system.setpoints import FAR, NEAR, STEERED, Approach, feedback
+from forerun.dynamics.system.states import SCALES
 from forerun.logs.log import Log
+from forerun.logs.points.units import convert, quantity
 from forerun.logs.points.vocabulary import suggests
 
-
-def infer_part(log: Log, action: str, zones: tuple[str, ...]) -> Part:
-    """The likeliest reading of an action, with its rivals."""
-    controls = _commands(log, action)
-    if _is_setpoint(log, action, zones):
-        controls.insert(0, "heating_setpoint" if _heats(log, action, zones) else "cooling_setpoint")
-    signal = Expression.of(action)
-    first, *rivals = (
-        Part(action, "water" if each == "supply_temp" else "direct", zones, {each: signal})
-        for each in controls
-    )
-    return replace(first, rivals=tuple(rivals))
+SUPPLY = (3.5, 95.0)  # °C: no water or air that conditions a zone is beyond these
+NAME = 0.5  # a name's vote on heating or cooling, where each sign in the log has a whole one
 
 
-def _commands(log: Log, action: str) -> list[Control]:
-    """By the study's word, then the name. Failing those, a range from zero suggests an amount."""
-    stated = log.signals.kinds.get(action)
-    low, high = log.signals.actions[action]
-    if stated in ("water", "setpoint"):
-        return ["supply_temp"]
-    if stated == "power" or low < 0 or (not stated and suggests(action, "power")):
-        return ["power"]
-    if stated == "valve" or suggests(action, "amount"):
-        return ["valve"]
-    if high > 10 and (low > 0 or suggests(action, "temperature")):
-        return ["supply_temp"]
-    return ["valve"] if log.column(action).min() < low + 0.02 * high else ["supply_temp", "valve"]
-
-
-def _leads(log: Log, action: str, zones: tuple[str, ...]) -> np.ndarray:
-    """How far above the action each zone ends each step."""
-    return np.array([following(log, log.column(zone)) for zone in zones]) - log.column(action)
-
-
-def _is_setpoint(log: Log, action: str, zones: tuple[str, ...]) -> bool:
-    """By its name and scale, or because a zone keeps landing on it."""
+def is_setpoint(action: str, approach: Approach, outdoor: str | None) -> bool:
+    """Zones land on a setpoint, or at least stay near it while the plant works."""
+    log = approach.log
     if kind := log.signals.kinds.get(action):
         return kind == "setpoint"
-    leads = _leads(log, action, zones)
-    apart = np.abs(leads)
-    if suggests(action, "setpoint") and not suggests(action, "supply"):
-        return bool(np.median(apart, axis=1).min() < 15)
-    on, beside = (apart < 0.2).mean(1), ((apart > 0.4) & (apart < 0.8)).mean(1)
-    crosses = np.minimum((leads > 0.5).mean(1), (leads < -0.5).mean(1))
-    lands = (on > 1.5 * beside) & (on > np.where(crosses < 0.002, 0.01, 0.1))
-    return bool(lands.any() and np.quantile(apart, 0.9) < 15)
+    if not approach.on_room_scale or log.signals.units.get(action, "K") not in SCALES:
+        return False
+    _, share, contrast = approach.landing
+    if share > 0.2 and contrast > 6 and approach.holds_still:
+        return True
+    if feedback(log, approach.logged, approach.zones) < -STEERED:
+        return False
+    if (np.abs(approach.gap) < NEAR).mean() > (0.05 if approach.holds_still else 0.3):
+        return not approach.acts_from_afar(outdoor)
+    # No zone comes near: an idle setpoint and a mild supply temperature look alike.
+    return suggests(action, "setpoint") and not suggests(action, "supply")
 
 
-def _heats(log: Log, action: str, zones: tuple[str, ...]) -> bool:
-    """Zones float above a heating setpoint. Names mislead, so they only settle a close case."""
-    low, middle, high = np.quantile(_leads(log, action, zones).mean(0), [0.03, 0.5, 0.97])
-    if abs(middle) > 1.5 or abs(high + low) > 1.5:
-        return bool((middle if abs(middle) > 1.5 else high + low) > 0)
-    if suggests(action, "cooling") != suggests(action, "heating"):
-        return suggests(action, "heating")
-    return bool(high + low > 0)
+def is_idle_setpoint(approach: Approach) -> bool:
+    """Beside a thermostat, a few set levels to which zones drift are its other setpoint."""
+    few = len(np.unique(approach.logged)) <= 12
+    return few and approach.on_room_scale and np.abs(approach.gap).min() < 2 * FAR
+
+
+def setpoint_side(action: str, approach: Approach, outdoor: str | None) -> Control:
+    named = NAME * (suggests(action, "heating") - suggests(action, "cooling"))
+    return "heating_setpoint" if approach.side(outdoor) + named > 0 else "cooling_setpoint"
+
+
+def commands(log: Log, action: str, zones: tuple[str, ...], scale: str) -> list[Control]:
+    """The likeliest reading of an action that is no setpoint, and then its rivals.
+
+    They come from its values alone: its bounds may be any that clip nothing.
+    """
+    stated, unit = log.signals.kinds.get(action), log.signals.units.get(action)
+    values = log.column(action)
+    if stated in ("water", "setpoint") or (not stated and unit in SCALES):
+        return ["supply_temp"]
+    # Power may be signed, to heat and cool. A sensor's noise about zero is no such sign.
+    signed = values.min() < -0.05 * np.abs(values).max()
+    if stated == "power" or signed or (not stated and quantity(unit) == "power"):
+        return ["power"]
+    if stated == "valve" or unit is not None:
+        return ["valve"]
+    on = values != 0  # a supply temperature may be logged as zero while the plant is off
+    supply = convert(values[on], scale, "°C")
+    if not on.any() or supply.min() < SUPPLY[0] or supply.max() > SUPPLY[1]:
+        return ["valve"]
+    if not on.all():
+        return ["valve", "supply_temp"] if supply.min() > 15 and np.ptp(supply) > 2 else ["valve"]
+    # A supply that has nothing to do rests near the zone's own temperature, and a valve at zero.
+    room = float(np.median(convert(log.mean(zones), scale, "°C")))
+    rests = any(
+        abs(end - room) < 1.5 * FAR and (supply == end).mean() > 0.01
+        for end in (supply.min(), supply.max())
+    )
+    return ["supply_temp"] if rests else ["supply_temp", "valve"]

@@ -1,36 +1,48 @@
 """The one place where a System is made."""
 
+from collections import Counter
 from dataclasses import replace
 
-import numpy as np
-
-from forerun.dynamics.system.actions import infer_part
-from forerun.dynamics.system.quantities import is_temperature, temperature_scale, weather_of
+from forerun.core.tree import Signal
+from forerun.dynamics.system.disturbances import Disturbances, having
+from forerun.dynamics.system.parts import Inference
+from forerun.dynamics.system.setpoints import SETPOINTS
+from forerun.dynamics.system.states import state_quantities, temperature_scale
 from forerun.dynamics.system.system import System
-from forerun.dynamics.system.wiring import neighbours, served
+from forerun.dynamics.system.thermostats import with_delays
+from forerun.dynamics.system.wiring import neighbours, own_meters
 from forerun.logs.log import Log
-from forerun.logs.points.vocabulary import namesake
+from forerun.logs.points.units import UNITS
 
 
 def build_system(log: Log) -> System:
-    signals, actions = log.signals, tuple(log.signals.actions)
-    zones = tuple(name for name in signals.states if is_temperature(log, name))
-    moving = [name for name in signals.meters if np.ptp(log.column(name)) > 0]
+    """What the study states wins. The data decide the rest, and a name only breaks a tie."""
+    scale = temperature_scale(log)
+    of_states = state_quantities(log, scale)
+    zones = having(of_states, "temperature")
+    disturbances = Disturbances(log, zones, scale)
+    _, weather = disturbances.read(())
     stated = [replace(part, zones=part.zones or zones) for part in log.equipment]
-    inferred = [
-        infer_part(log, action, own)
-        for action, own in served(log, zones or signals.states).items()
-        if not any(part.reads(action) for part in stated)
-    ]
+    plant = Inference(log, zones or log.signals.states, scale, weather, stated).run()
+    parts = tuple(with_delays(log, part, scale) for part in plant.parts)
+    setpoints = [part.controls[key] for part in parts for key in SETPOINTS if key in part.controls]
+    of_disturbances, weather = disturbances.read(
+        {each.reads[0].signal for each in setpoints if isinstance(each.tree, Signal)}
+    )
+    meter_of: dict[str, str] = {}
+    for controls in dict.fromkeys(tuple(part.controls) for part in parts):
+        like = [part for part in parts if tuple(part.controls) == controls]
+        meter_of |= own_meters(log, like, 1 / UNITS[scale].size)
+    owners = Counter(meter_of.values())
     return System(
         zones,
         neighbours(log, zones),
-        weather_of(log),
-        (*stated, *inferred),
-        meter_of={name: own for name in actions if (own := namesake(name, actions, moving))},
-        part_of={
-            name: own for name in signals.meters if (own := namesake(name, signals.meters, actions))
-        },
-        quantities=signals.quantities,
-        scale=temperature_scale(log, zones),
+        weather,
+        parts,
+        meter_of=meter_of,
+        part_of={meter: part for part, meter in meter_of.items() if owners[meter] == 1},
+        quantities={**log.signals.quantities, **of_states, **of_disturbances},
+        scale=scale,
+        unread=plant.unread,
+        alike=tuple(plant.alike),
     )

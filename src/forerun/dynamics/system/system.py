@@ -47,6 +47,11 @@ class System:
     part_of: Mapping[str, str] = field(default_factory=dict)
     quantities: Mapping[str, Quantity] = field(default_factory=dict)  # of states and disturbances
     scale: str = "°C"  # of every temperature
+    # Actions that fit nothing modelled, each with why, and what the study should add.
+    unread: Mapping[str, str] = field(default_factory=dict)
+    alike: tuple[
+        tuple[str, ...], ...
+    ] = ()  # actions of which the log cannot say which serves where
 
     @property
     def degree(self) -> float:

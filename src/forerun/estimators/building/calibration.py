@@ -39,7 +39,6 @@ class Calibration:
     least_effect: float = 0.02  # that an action must have on some state
     effect_quantile: float = 0.25  # of the members, at which that effect is read
     most_fragmented: float = 0.3  # share of steps in pieces too short to settle in
-    occupancy_levels: int = 50  # a disturbance with fewer distinct values may count people
 
     # Whether a candidate leaves the log.
     least_reliance: float = 1e-3  # mean change, as a share of its range, that relies on an action

@@ -41,8 +41,7 @@ class LoggedAction:
         """The share of its movement that nothing else in the log could stand in for."""
         building, log = self.building, self.building.log
         # With no column for people, a comfort schedule may well mark their coming and going.
-        levels = [len(np.unique(log.column(name))) for name in building.system.weather.others]
-        people = any(count < CALIBRATION.occupancy_levels for count in levels)
+        people = "occupancy" in map(building.system.quantities.get, building.system.weather.others)
         own = excitation(building, self.name, () if people else log.signals.schedules)
         return float(own.std() / max(self.movement, CALIBRATION.movement_floor * self.span))
 

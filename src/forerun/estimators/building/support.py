@@ -10,6 +10,7 @@ from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Experiment, Finding
 from forerun.core.policy import Policy
+from forerun.core.tree import call
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import Forecast, forecasts
@@ -36,6 +37,7 @@ class Evidence:
     reason: str
     experiment: Experiment | None
     probe: Expression  # above zero on the steps where a candidate relies on this action's effect
+    undescribed: bool = False  # the study, and not the log, is what lacks something
 
     def finding(self, policy: str | None = None) -> Finding:
         blind = self.grade == "blind"
@@ -43,6 +45,8 @@ class Evidence:
             f"{'Figures are withheld' if blind else 'Intervals are widened'} for candidates that "
             f"change {self.action}. {self.reason}"
         )
+        if self.undescribed:
+            return Finding("unknown-equipment", message, "refusal", policy)
         if self.experiment is None:
             return Finding("fragmented-log", message, "refusal", policy)
         message += f" {describe(self.experiment)}"
@@ -73,6 +77,7 @@ class Support:
     @classmethod
     def of(cls, building: Building) -> "Support":
         evidence = [_evidence(building, action) for action in building.log.signals.actions]
+        evidence += [_unwired(building.log, actions) for actions in building.system.alike]
         predicted = forecasts(building)
         inflation = Inflation(
             plant=tuple(
@@ -126,6 +131,10 @@ class Support:
 
 
 def _evidence(building: Building, name: str) -> Evidence:
+    if reason := building.system.unread.get(name):
+        return Evidence(
+            name, 0, "blind", False, reason, None, _departure(building.log, (name,)), True
+        )
     action = LoggedAction(building, name)
     share = action.own_share
     weakness = (
@@ -142,6 +151,19 @@ def _evidence(building: Building, name: str) -> Evidence:
     idle_setpoint = failed is idle and action.is_setpoint
     probe = _engaged(action.emitters) if idle_setpoint else _departure(building.log, (name,))
     return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
+
+
+def _unwired(log: Log, actions: tuple[str, ...]) -> Evidence:
+    """Which of these serves which zone matters only to a candidate that treats them unalike."""
+    span = float(np.mean([np.ptp(log.column(name)) for name in actions])) or 1.0
+    moves = [(f"(a - b) / {span}", name, AS_LOGGED + name) for name in actions]
+    apart = call("subtract", combine("max", moves).tree, combine("min", moves).tree)
+    reason = (
+        "They move together in the log, so it does not show which zone each serves. Give each an "
+        '[equipment.NAME] table, with zones = ["..."].'
+    )
+    label = f"{', '.join(actions[:-1])} and {actions[-1]} by different amounts"
+    return Evidence(label, 0, "blind", False, reason, None, Expression("apart", apart), True)
 
 
 def _departure(log: Log, actions: tuple[str, ...]) -> Expression:

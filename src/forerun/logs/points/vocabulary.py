@@ -42,15 +42,14 @@ _POINTS = {
 }
 # Single traits, looked for anywhere in the name.
 _TRAITS = {
-    "temperature": r"temp|set_?p|(^|_)t(_|$)",
-    "amount": r"^(?!.*temp).*(valve|vlv|damper|dpr|fan|speed|flow|pos|percent|pct|duty|cmd)",
-    "power": r"power|kw|watt|(^|_)(q|ph?)(_|$)",
     "setpoint": r"set_?p|st?pt|sp$|(^|_)sp_|thermostat",
     "supply": r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)",
     "cooling": "cool|clg",
     "heating": "heat|htg",
     "outdoors": r"out(?!let)|amb|ext(?!ract)|(^|_)oat?(_|$)|dry.?bulb|weather|^t_?[ao]$",
-    "moisture": r"hum|(^|_)rh(_|$)|dew|wet",
+    "moisture": r"humid|(^|_)(rh|hum)(_|\d|$)|dew.?p|wet.?bulb",
+    "humidity": r"humid|(^|_)(rh|hum)(_|\d|$)",
+    "people": r"occ(?!as)|people|person|presen[ct]|head.?count",
     "other quantity": r"^(?!.*temp).*(co2|voc|wind(?!ow)|sol|rad|sun|press|flow)",
     "no room": "water|tank|supply|hum|rh|level|charge",
 }
@@ -78,12 +77,20 @@ def point_kind(name: str) -> str | None:
 
 def namesake(name: str, siblings: Sequence[str], among: Sequence[str]) -> str | None:
     """The one of `among` that shares what sets `name` apart, as north_valve and north_temp do."""
+    return namesakes(siblings, among)[name]
 
-    def marks(of: str, group: Sequence[str]) -> set[str]:
-        parts = [set(re.findall(r"[a-z]+|\d+", each.lower())) for each in (of, *group)]
-        return parts[0] - set.intersection(*parts[1:])
 
-    own = marks(name, siblings)
-    shared = [len(own & marks(each, among)) for each in among]
-    best = max(shared, default=0)
-    return among[shared.index(best)] if best and shared.count(best) == 1 else None
+def namesakes(names: Sequence[str], among: Sequence[str]) -> dict[str, str | None]:
+    """The namesake of each of some siblings."""
+
+    def marks(group: Sequence[str]) -> list[set[str]]:
+        parts = [set(re.findall(r"[a-z]+|\d+", each.lower())) for each in group]
+        common = set.intersection(*parts) if parts else set()
+        return [each - common for each in parts]
+
+    found, theirs = {}, marks(among)
+    for name, own in zip(names, marks(names), strict=True):
+        shared = [len(own & each) for each in theirs]
+        best = max(shared, default=0)
+        found[name] = among[shared.index(best)] if best and shared.count(best) == 1 else None
+    return found

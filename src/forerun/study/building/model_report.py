@@ -52,7 +52,7 @@ def model_tables(building: Building, support: Support) -> list[Table]:
             "validation",
             "How each action was read",
             ["action", "read as", "effect", "meter", "own movement, %", "evidence"],
-            [_action_row(building, each) for each in support.evidence],
+            [_action_row(building, each) for each in support.evidence if not each.undescribed],
             f"The outdoor temperature is taken from {outdoor}. If an action is misread, state "
             "its `kind` in the study. Own movement is what nothing else in the log accounts for.",
         ),

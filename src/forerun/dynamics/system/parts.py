@@ -1,0 +1,209 @@
+"""The parts that the study does not describe, and the actions that fit no part."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from forerun.core.equipment import Control, Part
+from forerun.core.expressions import Expression
+from forerun.dynamics.system.actions import commands, is_idle_setpoint, is_setpoint, setpoint_side
+from forerun.dynamics.system.evidence import changes, correlation
+from forerun.dynamics.system.setpoints import FAR, SETPOINTS, Approach, consumption
+from forerun.dynamics.system.system import Weather
+from forerun.dynamics.system.thermostats import constant, given_setpoint, held_levels
+from forerun.dynamics.system.wiring import activity, wire
+from forerun.logs.log import Log
+from forerun.logs.points.units import UNITS
+
+
+@dataclass
+class Inference:
+    """Reads the plant action by action. `parts` starts with those that the study states."""
+
+    log: Log
+    zones: tuple[str, ...]
+    scale: str
+    weather: Weather
+    parts: list[Part]
+    unread: dict[str, str] = field(default_factory=dict)
+    alike: list[tuple[str, ...]] = field(default_factory=list)
+
+    def run(self) -> "Inference":
+        stated = tuple(self.parts)
+        free = [name for name in self.log.signals.actions if not any(p.reads(name) for p in stated)]
+        sides = self._setpoints(free)
+        for control in SETPOINTS:
+            for action, zones in self._wire([a for a in sides if sides[a] == control]).items():
+                held = self._within_reach(action, zones, SETPOINTS[control])
+                self.parts.append(Part(action, "direct", held, {control: Expression.of(action)}))
+        for action, zones in self._wire([name for name in free if name not in sides]).items():
+            first, *rivals = (
+                Part(
+                    action,
+                    "water" if each == "supply_temp" else "direct",
+                    zones,
+                    {each: Expression.of(action)},
+                )
+                for each in commands(self.log, action, zones, self.scale)
+            )
+            self._add(replace(first, rivals=tuple(rivals)))
+        for part in stated:
+            self._question(part)
+        return self
+
+    @property
+    def _outside(self) -> list[str]:
+        return [*filter(None, [self.weather.outdoor]), *self.weather.sunny]
+
+    def _setpoints(self, actions: Sequence[str]) -> dict[str, Control]:
+        log, outdoor = self.log, self.weather.outdoor
+        near = {a: Approach.closest(log, self.scale, log.column(a), self.zones) for a in actions}
+        found = [name for name in actions if is_setpoint(name, near[name], outdoor)]
+        if found or any(part.thermostatic for part in self.parts):
+            open_to_reading = [a for a in actions if a not in (*found, *log.signals.kinds)]
+            found += [name for name in open_to_reading if is_idle_setpoint(near[name])]
+        sides = {name: setpoint_side(name, near[name], outdoor) for name in found}
+        if len(found) == 2:  # a zone's cooling setpoint is never below its heating setpoint
+            lower, upper = sorted(found, key=lambda name: log.column(name).mean())
+            apart = (log.column(upper) >= log.column(lower)).mean() > 0.98
+            if apart and len(self.zones) == 1:
+                return {lower: "heating_setpoint", upper: "cooling_setpoint"}
+        return sides
+
+    def _wire(self, actions: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        wiring = wire(self.log, actions, self.zones, self._outside)
+        self.alike += wiring.alike
+        return wiring.zones
+
+    def _within_reach(self, action: str, zones: tuple[str, ...], sign: int) -> tuple[str, ...]:
+        """Less any that stay far beyond the setpoint, as a loft or a store with no heater does."""
+        gaps = sign * (self.log.column(action)[:, None] - self.log.matrix(zones))
+        short = np.median(gaps, axis=0) * UNITS[self.scale].size > FAR
+        return tuple(zone for zone, out in zip(zones, short, strict=True) if not out) or zones
+
+    def _add(self, part: Part) -> None:
+        """A commanded part, unless thermostats decide its zones' heat."""
+        beside = [p for p in self.parts if p.thermostatic and set(p.zones) & set(part.zones)]
+        if beside and self._acts_alone(part, beside):
+            self.parts.append(part)
+        elif beside:
+            heating = [p for p in beside if "heating_setpoint" in p.controls]
+            if (
+                heating
+                and self._is_hot(part)
+                and not any(p.stated or p.kind == "water" for p in heating)
+            ):
+                self.parts = [_curve(part, p) if p in heating else p for p in self.parts]
+            else:
+                self.unread[part.name] = self._advice(part, beside[0].controls)
+        else:
+            self.parts += self._above_thermostats(part) or [part]
+
+    def _above_thermostats(self, part: Part) -> list[Part]:
+        """The part as a heating curve, if its zones are held at setpoints that are no actions."""
+        setpoints = dict(self._hidden_setpoints(part))
+        if not setpoints:
+            return []
+        if None in setpoints:
+            self.unread[part.name] = (
+                f"Thermostats hold the zones at several set levels, and {part.name} does not. "
+                "Their setpoint is not in the study: add it under [signals] schedules, and under "
+                "[equipment] as the part's heating_setpoint or cooling_setpoint."
+            )
+            return []
+        if not self._is_hot(part):
+            setpoint = next(filter(None, setpoints))
+            approach = Approach.closest(
+                self.log, self.scale, self.log.evaluate(setpoint), part.zones
+            )
+            side = setpoint_side(setpoint.text, approach, self.weather.outdoor)
+            self.unread[part.name] = self._advice(part, {side: setpoint})
+            return []
+        names = [part.name, *(f"{part.name} {n}" for n in range(2, len(setpoints) + 1))]
+        return [
+            _curve(part, Part(name, "direct", zones, {"heating_setpoint": setpoint}))
+            for name, (setpoint, zones) in zip(names, setpoints.items(), strict=True)
+            if setpoint
+        ]
+
+    def _hidden_setpoints(self, part: Part) -> Iterator[tuple[Expression | None, tuple[str, ...]]]:
+        """Each with its zones. None stands for a schedule of levels that no column holds."""
+        if name := given_setpoint(self.log, part, self.scale, self._outside):
+            yield Expression.of(name), part.zones
+            return
+        levels = held_levels(self.log, part, self.scale)
+        if 2 * len(levels) < len(part.zones):
+            return
+        if any(len(each) > 1 for each in levels.values()):
+            yield None, part.zones
+            return
+        usual = float(np.median([each[0] for each in levels.values()]))
+        groups: dict[float, list[str]] = {}
+        for zone in part.zones:
+            level = levels.get(zone, [usual])[0]
+            same = abs(level - usual) * UNITS[self.scale].size <= 0.5
+            groups.setdefault(usual if same else level, []).append(zone)
+        yield from ((constant(level), tuple(zones)) for level, zones in groups.items())
+
+    def _question(self, part: Part) -> None:
+        """A stated part with no thermostat, whose zones plainly have one, cannot be simulated."""
+        others = any(p.thermostatic and set(p.zones) & set(part.zones) for p in self.parts)
+        if part.control != "supply_temp" or part.thermostatic or others:
+            return
+        if name := given_setpoint(self.log, part, self.scale, self._outside):
+            side = "heating" if self._is_hot(part) else "cooling"
+            for action in filter(part.reads, self.log.signals.actions):
+                self.unread[action] = (
+                    f"The zones land on {name} whatever {action} is, so thermostats hold them. "
+                    f'Under [equipment.{part.name}], add {side}_setpoint = "{name}".'
+                )
+
+    def _is_hot(self, part: Part) -> bool:
+        lift = self.log.evaluate(part.command) - self.log.mean(part.zones)
+        supply = any(each.control == "supply_temp" for each in part.readings)
+        return supply and np.quantile(lift, 0.75) * UNITS[self.scale].size > 1.5 * FAR
+
+    def _acts_alone(self, part: Part, thermostats: Sequence[Part]) -> bool:
+        """Whether it heats or cools for itself: a meter follows it, or the zones float."""
+        log = self.log
+        doing = activity(log, part, 1 / UNITS[self.scale].size)
+        setpoints = [
+            log.evaluate(each.controls[key])
+            for each in thermostats
+            for key in SETPOINTS
+            if key in each.controls
+        ]
+        # Everything moves when the building opens, so only the steps between count.
+        steady = np.all([changes(log, each) == 0 for each in setpoints], axis=0)
+        moves = changes(log, doing)[steady]
+        if any(
+            abs(correlation(moves, changes(log, meter)[steady])) > 0.7
+            and abs(correlation(doing, meter)) > 0.7
+            for meter in consumption(log)
+        ):
+            return True
+        busy = doing >= doing.mean()
+        leads = (Approach.closest(log, self.scale, each, part.zones).leads for each in setpoints)
+        return all((np.abs(each[:, busy]) < 1).mean() < 0.1 for each in leads)
+
+    def _advice(self, part: Part, controls: Mapping[Control, Expression]) -> str:
+        supply = part.control == "supply_temp"
+        kind = "water" if self._is_hot(part) else "vav" if supply else "air"
+        lines = [
+            f'kind = "{kind}"',
+            f'{"supply_temp" if supply else "outdoor_air"} = "{part.name}"',
+            *(f'{key} = "{controls[key].text}"' for key in SETPOINTS if key in controls),
+        ]
+        guess = "the supply temperature" if supply else "the outdoor-air damper"
+        return (
+            f"Thermostats hold the zones, so the log does not show what {part.name} controls. "
+            f"Describe its equipment in the study. If it is {guess}, add [equipment.plant] with "
+            f"{', '.join(lines)}, and the heating, cooling and fan that it has."
+        )
+
+
+def _curve(supply: Part, thermostat: Part) -> Part:
+    """A heating curve above thermostatic valves."""
+    controls = {"supply_temp": supply.command, **thermostat.controls}
+    return replace(thermostat, kind="water", controls=controls)
