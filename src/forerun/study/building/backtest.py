@@ -12,6 +12,7 @@ from forerun.core.findings import Finding
 from forerun.dynamics.arx import fit_arx
 from forerun.dynamics.fit.building import fit_building
 from forerun.dynamics.fit.transfer import other_days
+from forerun.dynamics.screening.screen import screen
 from forerun.estimators.building import as_logged
 from forerun.estimators.building.arx import approximate_model
 from forerun.estimators.building.replay import replay
@@ -46,7 +47,14 @@ def backtest(
             f"The split {moment} leaves less than a day on one side. "
             f"Choose a time well inside the log, which runs from {log.time[0]} to {log.time[-1]}."
         )
-    before, after = log.select(~later), log.select(later)
+    # The fit must not see the later days, even to screen its own by.
+    earlier, whole = screen(log.select(~later)), screen(log)
+    if (whole.log.usable & later[whole.kept]).sum() < log.steps_per_day - 1:
+        raise InputError(f"No sound day follows the split. {whole.findings[-1].message}")
+    before, after = earlier.log, whole.log.select(later[whole.kept])
+    study = replace(
+        study, findings=(*study.findings, *dict.fromkeys(earlier.findings + whole.findings))
+    )
     ran = as_logged.wanted(policies.values())
     if measured := [name for name in ran if name in log.signals.states]:
         raise InputError(

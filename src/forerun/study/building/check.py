@@ -11,6 +11,7 @@ from forerun.logs.notes import length, moment
 from forerun.logs.points.formulas import ingredients
 from forerun.logs.points.health import longest_still, spikes
 from forerun.logs.read import Reading
+from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.result import Period, Result
 
@@ -21,6 +22,7 @@ Rows = list[list[float | str | None]]
 
 def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
     """`lack` is what the study must add before a controller can be judged on it."""
+    study = screened(study)
     log = study.log
     days = float(log.usable.sum() / log.steps_per_day)
     logged = baseline(log, study.costs)

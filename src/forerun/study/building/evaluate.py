@@ -9,6 +9,7 @@ from forerun.core.findings import Finding
 from forerun.dynamics.arx import choose_order, fit_arx
 from forerun.estimators.building.arx import approximate_model
 from forerun.study.building.reference import Logged, Reference
+from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.building.summary import build_result
 from forerun.study.result import Result
@@ -49,6 +50,7 @@ def evaluate(
         raise InputError("discount and order are settings of the method arx. Add --method arx.")
     if method != "replay" and weather is not None:
         raise InputError("Only the method replay evaluates under other weather. Drop --method.")
+    study = screened(study)
     if method == "arx":
         return _arx(study, bootstrap or REFITS, seed, 1.0 if discount is None else discount, order)
     return _replay(study, bootstrap, seed, weather)

@@ -7,6 +7,7 @@ import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
+from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.result import Learned, Result
 
@@ -19,7 +20,8 @@ NAME = "learned"
 
 def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | None]":
     """The result, and the controller if it was certified."""
-    minimise, options, log = _check(study), study.learn, study.log
+    minimise, study = _check(study), screened(study)
+    options, log = study.learn, study.log
     from forerun.learning.building.certify import Target
     from forerun.learning.building.learner import learn_building
     from forerun.policies.stored.controller import Controller
