@@ -63,7 +63,7 @@ class Catalogue:
     def open(
         cls, settings: LogSettings, folder: Path, study: str, given: Any, notes: Notes
     ) -> Self:
-        """`given` is a frame, or paths, to read in place of the study's own, or an open catalogue."""
+        """`given` stands in for the study's own files: a frame, paths or an open catalogue."""
         if isinstance(given, cls):
             return given
         if isinstance(given, str | Path):

@@ -88,10 +88,10 @@ def read_stamps(
         return read_stamps([distinct.cast(pl.String)], settings, place, notes).take(places[codes])
     if len(columns) == 2:
         if columns[1].dtype == pl.Duration:  # a workbook's [h]:mm:ss
-            days = read_stamps(columns[:1], settings, place, notes)
+            dates = read_stamps(columns[:1], settings, place, notes)
             return replace(
-                days,
-                clock=days.clock + (columns[1].dt.total_milliseconds() / 1000).round().to_numpy(),
+                dates,
+                clock=dates.clock + (columns[1].dt.total_milliseconds() / 1000).round().to_numpy(),
             )
         days, times = (column.cast(pl.String).str.strip_chars() for column in columns)
         if columns[1].dtype == pl.Datetime:  # a workbook's times fall on its first day
