@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 from small_studies import building, content, process
 
 from forerun import load_result
-from forerun.cli import cache
+from forerun.cli import cache, finish
 from forerun.cli.main import run
 
 WITHOUT_JAX = """
@@ -145,3 +146,23 @@ def test_a_run_goes_on_without_the_cache(tmp_path, obstacle):
     command = ["evaluate", str(process(tmp_path)), "--out", str(tmp_path / "out")]
     assert run(["--no-cache"] * (obstacle == "option") + command) == 0
     assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
+
+
+@pytest.mark.parametrize(
+    "error", [KeyError("x"), SystemExit(1), EOFError(), BaseException("panic")]
+)
+def test_an_unexpected_error_is_no_verdict(tmp_path, monkeypatch, capsys, error):
+    monkeypatch.setattr(finish, "show", Mock(side_effect=error))
+    assert run(["evaluate", str(process(tmp_path)), "--out", str(tmp_path / "out"), "--gate"]) == 4
+    printed = capsys.readouterr().err
+    assert "no verdict" in printed and "Traceback" not in printed
+
+
+def test_an_interrupt_says_whether_results_were_replaced(tmp_path, monkeypatch, capsys):
+    command = ["evaluate", str(process(tmp_path)), "--out", str(tmp_path / "out")]
+    monkeypatch.setattr(finish, "show", Mock(side_effect=KeyboardInterrupt))
+    assert run(command) == 130
+    assert f"already written {tmp_path / 'out'}" in capsys.readouterr().err
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=KeyboardInterrupt))
+    assert run(command) == 130
+    assert "Earlier results are as they were" in capsys.readouterr().err

@@ -1,9 +1,11 @@
 """Exports in the shapes that building systems write."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
+import pandas as pd
 import pytest
+import xlsxwriter
 from log_files import SIGNALS, START, assert_holds, read, said, sample, table
 
 from forerun.core.errors import InputError
@@ -143,7 +145,7 @@ def test_two_rooms_with_one_column_name_are_not_mixed(tmp_path):
         "east.csv": table("time,zone,valve", TIME, ZONE, VALVE),
         "west.csv": table("time,zone,fan", TIME, ZONE + 1, VALVE),
     }
-    with pytest.raises(InputError, match="`file` under"):
+    with pytest.raises(InputError, match=r"east\.csv, .*west\.csv: .*`file` under"):
         read(tmp_path, files)
     assert_holds(
         read(tmp_path, files, points={"zone": {"file": "west.csv"}}), TIME, ZONE + 1, VALVE
@@ -162,3 +164,75 @@ def test_points_of_different_periods_say_so(tmp_path):
     }
     with pytest.raises(InputError, match=r"zone ends at 2024-02-01 01:45, before valve starts"):
         read(tmp_path, files)
+
+
+def test_webctrl_has_a_title_a_second_time_and_notes(tmp_path):
+    def point(name, values):
+        stamps = [f'"{x:%m/%d/%Y %I:%M:%S %p} EST"' for x in TIME]
+        days = [f"{45321 + row / 96:.5f}" for row in range(200)]
+        columns = (each[::-1] for each in (stamps, days, values, [""] * 199 + ["Trend enabled"]))
+        return table(f'"Site / Floor 1 / {name}"\nDate,Excel Time,Value,Notes', *columns)
+
+    files = {"Zone Temp.csv": point("Zone Temp", ZONE), "b.csv": point("HW Valve", VALVE)}
+    points = {"zone": "Zone Temp", "valve": "Site / Floor 1 / HW Valve"}
+    assert_holds(read(tmp_path, files, points=points), TIME, ZONE, VALVE)
+
+
+def test_home_assistant_gives_only_a_thermostat_s_rows_their_attributes(tmp_path):
+    rows = ["entity_id,state,last_changed,current_temperature,hvac_action,temperature"]
+    rows += [
+        f"climate.den,heat,{t:%FT%T}.000Z,{x},idle,20" for t, x in zip(TIME, ZONE, strict=True)
+    ]
+    rows += [f"sensor.valve,{x},{t:%FT%T}.000Z" for t, x in zip(TIME, VALVE, strict=True)] * 2
+    points = {"zone": "climate.den.current_temperature"}
+    assert_holds(read(tmp_path, "\n".join(rows), points=points), TIME, ZONE, VALVE)
+
+
+@pytest.mark.parametrize("sizing", [["12/21", "07/21"], ["01/31", "01/31"]])
+def test_energyplus_s_sizing_days_are_not_the_run(tmp_path, sizing):
+    days = [*sizing, "01/30", "01/31", "02/01"]
+    stamps = [f" {day}  {hour:02}:00:00" for day in days for hour in range(1, 25)]
+    header = "Date/Time,zone [C](Hourly),valve [%](Hourly)"
+    reading = read(tmp_path, table(header, stamps, ZONE[:120], VALVE[:120]), year=2024)
+    hours = [START + timedelta(hours=hour) for hour in range(1, 72)]
+    assert_holds(reading, hours, ZONE[48:119], VALVE[49:120])
+    assert "48 in log.csv" in said(reading)["sizing-days"]
+
+
+@pytest.mark.parametrize("marked", [[70], [70, 71], [70, 150]])
+def test_an_inch_mark_opens_no_cell(tmp_path, marked):
+    notes = ['new 2" valve' if row in marked else "" for row in range(200)]
+    notes[9] = '"a, b\nc"'
+    text = table("time,note,zone,valve", TIME, notes, ZONE, VALVE)
+    assert_holds(read(tmp_path, text), TIME, ZONE, VALVE)
+
+
+@pytest.mark.parametrize(("style", "mac"), [("hh:mm", True), ("[h]:mm:ss", False)])
+def test_a_workbook_s_times_apart_from_its_dates(tmp_path, style, mac):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx", {"date_1904": mac}) as book:
+        sheet = book.add_worksheet()
+        dates, times = (book.add_format({"num_format": each}) for each in ("yyyy-mm-dd", style))
+        sheet.write_row(0, 0, ["Date", "Time", "zone", "valve"])
+        for row, time in enumerate(TIME):
+            sheet.write_datetime(row + 1, 0, time.date(), dates)
+            sheet.write_number(row + 1, 1, row % 96 / 96, times)
+            sheet.write_row(row + 1, 2, [ZONE[row], VALVE[row]])
+        sheet.write(201, 2, "End of report")
+    assert_holds(read(tmp_path, {}, frame=tmp_path / "log.xlsx"), TIME, ZONE, VALVE)
+
+
+@pytest.mark.parametrize("minutes", [330, -210, 60])
+def test_parquet_with_a_fixed_offset(tmp_path, minutes):
+    index = pd.DatetimeIndex(TIME, name="time").tz_localize(timezone(timedelta(minutes=minutes)))
+    pd.DataFrame({"zone": ZONE, "valve": VALVE}, index).to_parquet(tmp_path / "log.parquet")
+    assert_holds(read(tmp_path, {}, frame=tmp_path / "log.parquet"), TIME, ZONE, VALVE)
+
+
+@pytest.mark.parametrize("footer", ["", "End of report,,\n", "time,point,value\n"])
+@pytest.mark.parametrize("spelling", ["%F %T", "%m/%d/%Y %H:%M"])
+def test_a_long_table_with_words_far_down(tmp_path, spelling, footer):
+    cells = [*ZONE, *VALVE[:190], "No Data", f" {VALVE[191]} ", *VALVE[192:]]
+    stamps = [f"{x:{spelling}}" for x in TIME] * 2
+    text = table("time,point,value", stamps, ["zone"] * 200 + ["valve", " valve "] * 100, cells)
+    reading = read(tmp_path, text + footer)
+    assert_holds(reading, *(np.delete(each, 190) for each in (TIME, ZONE, VALVE)))

@@ -13,6 +13,7 @@ from forerun.cli.options import Study
 from forerun.core.errors import InputError
 
 OPEN = "What an export can leave open"
+SHOWN = 8
 Setting = str | None
 
 
@@ -56,6 +57,14 @@ def init(
     for line in text.splitlines():
         if re.match(r"(states|meters|disturbances|schedules) = \[.+\]  #|\w+ = \{ min", line):
             say(plain(("action " if "{ min" in line else "") + line.partition("  #")[0]))
+    for mark, title in (("left out", "Left out"), ("to do", "To settle before a run")):
+        found = re.findall(rf"^(?:# )?(\w+) = .*  # {mark}: (.*)$", text, re.MULTILINE)
+        for name, why in found[:SHOWN]:
+            say(plain(f"{title}: {name}: {why}"))
+        if len(found) > SHOWN:
+            say(plain(f"{title}: {len(found) - SHOWN:,} more, each with its reason in the study."))
+    if "# Not used yet" in text:
+        say(plain("The points that were given no part are listed under [points]."))
     path = str(study_path(out))
     say(plain(f"\nWrote {path}. Correct the lines marked `guess`, then run: ", "bold"))
     say(plain(f"forerun check {shlex.quote(path)}"))

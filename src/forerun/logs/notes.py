@@ -18,7 +18,7 @@ class Notes:
 
     def __init__(self, lenient: bool = False) -> None:
         self.lenient = lenient
-        self.refusals: list[str] = []
+        self.refusals: dict[str, str] = {}
         self._tallies: dict[tuple[str, str, Severity], Counter[str]] = {}
 
     def say(self, code: str, message: str, severity: Severity = "note") -> None:
@@ -35,11 +35,11 @@ class Notes:
         if number:
             self._tallies.setdefault((code, message, severity), Counter())[place] += int(number)
 
-    def refuse(self, message: str) -> None:
+    def refuse(self, point: str, message: str) -> None:
         """Stop for a point that cannot be read, unless this is a survey of which ones can."""
         if not self.lenient:
             raise InputError(message)
-        self.refusals.append(message)
+        self.refusals[point] = message
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -16,17 +16,17 @@ from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
 from forerun.logs.points import units
 from forerun.logs.points.calibrate import calibrated, without_dropouts
-from forerun.logs.points.catalogue import Catalogue
+from forerun.logs.points.catalogue import Catalogue, share_a_scale
 from forerun.logs.points.columns import Columns, roles
 from forerun.logs.points.counters import is_counter
 from forerun.logs.points.formulas import formula, ingredients, summands
 from forerun.logs.points.gather import gather
 from forerun.logs.points.health import note_health
+from forerun.logs.points.powers import require_kilowatts, with_named_unit
 from forerun.logs.points.signal_units import signal_units
 from forerun.logs.points.trend import Trend
 from forerun.logs.points.vocabulary import field_for
 from forerun.logs.points.weather import note_fit, on_its_clock, weather_columns
-from forerun.logs.points.powers import require_kilowatts, with_named_unit
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.grid import choose_step, complete_rows, origin, shared_grid, snapped
 from forerun.logs.time.silence import Role
@@ -99,7 +99,8 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     grid = shared_grid(trends, start, step, clock, settings, study, notes)
     local, lead = clock.local(grid.times), clock.standard_lead(grid.start)
     standard = grid.times + (lead or 0)
-    unit_of = signal_units(signals, recipe.points, trends, study, notes)
+    one_scale = share_a_scale(sources[0] for sources in wanted.values())
+    unit_of = signal_units(signals, recipe.points, trends, one_scale, study, notes)
     inputs, weather = tuple(catalogue.files), {}
     if outdoors:
         epw = read_epw(recipe.folder / Path(str(settings.weather)).expanduser())

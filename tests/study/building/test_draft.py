@@ -83,7 +83,7 @@ def test_a_thermostat_s_export_is_a_study_of_its_setpoint():
     }
     assert study["points"]["zone_temp"] == "Current Temp (F)"
     assert study["points"]["outdoor_temp"] == {"name": "Outdoor Temp (C)", "unit": "°F"}
-    assert study["costs"]["energy"] == "runtime"
+    assert study["costs"]["energy"] == "(runtime / 3600) * step_hours"
 
 
 def test_a_whole_building_s_export_starts_with_one_room_and_its_own_valve():
@@ -143,3 +143,65 @@ def test_check_takes_a_study_of_transitions():
     result = forerun.check("study.toml")
     assert (result.job, result.kind) == ("check", "process")
     assert result.baseline["risk"] == pytest.approx(0.5)
+
+
+def test_a_name_that_two_files_share_is_a_point_in_each():
+    rooms = {"east.csv": ZONE, "west.csv": ZONE + 1}
+    study = drafted(
+        {
+            x: table("time,Room Temp,Valve", TIME, rooms[x], VALVE + len(x) * i)
+            for i, x in enumerate(rooms)
+        }
+    )
+    columns = load_study(study).log.columns
+    np.testing.assert_array_equal(
+        [columns[x] for x in study["signals"]["states"]], [*rooms.values()]
+    )
+    assert len(study["signals"]["actions"]) == 2
+
+
+def test_init_keeps_the_outdoor_air_and_says_what_it_leaves_out(capsys):
+    outdoors, sun = [*(ZONE - 15)[:130], *[""] * 70], [*VALVE[:40], *[""] * 160]
+    header = "time,room_temp,valve,outdoor_temp,solar,wind,heat_mode,x,x"
+    columns = [ZONE, VALVE, outdoors, sun, [3] * 200, ["auto"] * 200, VALVE, ZONE]
+    write(Path(), table(header, TIME, *columns))
+    assert run(["init", "log.csv"]) == 0
+    assert load_study("study.toml").log.signals.disturbances == ("outdoor_temp",)
+    printed, text = capsys.readouterr().out, Path("study.toml").read_text()
+    assert "solar: it covers only 20%" in printed and "wind: it stays at 3" in printed
+    assert "it holds text" in text and text.count("the same name") == 2
+
+
+def test_seconds_of_running_are_no_power():
+    seconds = np.clip(VALVE * 12 - 200, 0, 900).round()
+    study = drafted(
+        table(
+            "time,Indoor Temperature,Setpoint Heat,Auxiliary Heat 1",
+            TIME,
+            ZONE,
+            17 + 4 * (VALVE > 50),
+            seconds,
+        )
+    )
+    hours = load_study(study)
+    np.testing.assert_allclose(hours.log.evaluate(hours.costs["energy"].expression), seconds / 3600)
+
+
+@pytest.mark.parametrize("last", ["outdoor_temp", "heat"])
+def test_init_asks_for_a_unit_that_it_cannot_know(capsys, last):
+    values = ZONE - 15 if last == "outdoor_temp" else VALVE * 60
+    write(Path(), table(f"time,room_temp,valve,{last}", TIME, ZONE + 50, VALVE, values))
+    assert run(["init", "log.csv"]) == 0
+    assert f"To settle before a run: {last}" in capsys.readouterr().out
+    with pytest.raises(forerun.InputError, match="logged_unit"):
+        load_study("study.toml")
+
+
+def test_a_total_is_billed_without_its_parts():
+    header = "time,room_temp,supply_temp,heat_kw,compressor_kw,electric_kw,solar_w_m2"
+    study = drafted(
+        table(header, TIME, ZONE, 30 + VALVE / 9, VALVE / 9, VALVE / 30, VALVE / 25, ZONE)
+    )
+    assert study["signals"]["meters"] == ["heat_kw", "electric_kw"]
+    assert study["costs"]["energy"]["power"] == ["electric_kw"]
+    assert study["signals"]["disturbances"] == ["solar_w_m2"]

@@ -88,7 +88,9 @@ def read_cells(
         notes.count("missing-cells", "Cells marked as missing: {}.", name, endless.sum())
         return Cells(np.where(endless, np.nan, values), ~np.isnan(values))
     if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Object:
-        notes.refuse(f"{place}: {name} holds {column.dtype}, not numbers. Choose another column.")
+        notes.refuse(
+            name, f"{place}: {name} holds {column.dtype}, not numbers. Choose another column."
+        )
         return Cells(np.full(len(column), np.nan), np.zeros(len(column), bool))
     text = column.cast(pl.String)
     parts = _split(text)
@@ -201,14 +203,16 @@ def _report_unread(cells: pl.DataFrame, read: int, name: str, place: str, notes:
     examples = [repr(cell[:30].strip()) for cell in cells.sort("count", "cell")["cell"].tail(3)]
     if cells["count"].sum() > read / 4 and cells["digits"].null_count() == 0:
         notes.refuse(
+            name,
             f"{place}: {name} holds cells such as {listed(examples)}, whose unit or decimal mark "
-            "does not fit the rest. Export it as plain numbers, in one unit."
+            "does not fit the rest. Export it as plain numbers, in one unit.",
         )
     elif cells["count"].sum() > read / 4:
         notes.refuse(
+            name,
             f"{place}: {name} holds text that is not a number, such as {listed(examples)}. Give "
             f"each word's value under [points], as in {name} = "
-            f"{{ words = {{ heat = 1, off = 0 }} }}."
+            f"{{ words = {{ heat = 1, off = 0 }} }}.",
         )
     message = "Cells that are not numbers were dropped: {}."
     where = f"{name} (such as {examples[-1]})"

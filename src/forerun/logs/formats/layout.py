@@ -55,6 +55,13 @@ class Export:
         taken = {*self.time, *self.labels, self.status, *self.unit_columns, *_other_times(head)}
         return [i for i, name in enumerate(head.names) if i not in taken and name]
 
+    @cached_property
+    def legend(self) -> dict[str, str]:
+        """Siemens lists "Point_1:","NAME" above the header."""
+        head = self.sheet.head
+        found = {row[0][:-1]: row[1] for row in head.above if len(row) > 1 and row[0].endswith(":")}
+        return {name: found[name] for name in head.names if name in found}
+
     @property
     def is_trimmed(self) -> bool:
         """Whether rows leave out the empty cells at their end, and no others."""
@@ -183,11 +190,9 @@ def sources(export: Export, several: bool) -> list[Source]:
         aliases = (*titles, *(() if several and generic else (header,)))
         unit = _unit(head, export.value) or units.in_header(stem)
         return [Source(export, stem, export.value, None, aliases, unit)]
-    # Siemens lists "Point_1:","NAME" above the header.
-    legend = {row[0][:-1]: row[1] for row in head.above if len(row) > 1 and row[0].endswith(":")}
     lone = (stem,) if len(columns) == 1 else ()
     return [
-        Source(export, legend.get(name) or name, i, None, (name, *lone), _unit(head, i))
+        Source(export, export.legend.get(name) or name, i, None, (name, *lone), _unit(head, i))
         for i in columns
         for name in [head.names[i]]
     ]

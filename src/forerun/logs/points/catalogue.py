@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
@@ -140,6 +140,11 @@ class Catalogue:
                         index.setdefault(name, []).append(source)
                 indexes.append((spell, index))
         return indexes
+
+
+def share_a_scale(sources: Iterable[Source]) -> bool:
+    """Whether these are all from Siemens, which writes no units and has one set of them."""
+    return all(source.export.legend for source in sources)
 
 
 def _bare(source: Source) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from forerun.core.errors import InputError
 from forerun.logs.formats.extract import extract
 from forerun.logs.formats.layout import Source
 from forerun.logs.formats.statistics import from_hour_ends, history_start
-from forerun.logs.notes import Notes
+from forerun.logs.notes import Notes, listed
 from forerun.logs.points.trend import Trend, joined, tidy
 from forerun.logs.settings import LogSettings, PointSettings
 from forerun.logs.time.clock import Clock
@@ -54,6 +55,9 @@ def gather(
             parts[name].append(part)
     trends = {}
     for name, each in parts.items():
-        place = wanted[name][0].export.sheet.name if len(wanted[name]) == 1 else study
-        trends[name] = tidy(joined(each, name, place, notes), name, place, notes)
+        place = listed(source.export.sheet.name for source in wanted[name])
+        try:
+            trends[name] = tidy(joined(each, name, place, notes), name, place, notes)
+        except InputError as error:
+            notes.refuse(name, str(error))
     return without_strays(trends, notes), clock

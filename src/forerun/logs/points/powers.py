@@ -52,6 +52,11 @@ def is_run_time(values: np.ndarray, period: int | None) -> bool:
     return bool(values.min() == 0 and values.max() == period and (values == period).sum() > 2)
 
 
+def peak_of(values: np.ndarray) -> float:
+    """How high a power goes while it is on, but for a stray reading."""
+    return float(np.quantile(np.abs(values[values != 0]), 0.99)) if values.any() else 0.0
+
+
 def require_kilowatts(log: Log, name: str, period: int | None, study: str, notes: Notes) -> None:
     """Refuse a power with no unit, if its size rules kW out."""
     if name in log.signals.units or name not in log.columns:
@@ -63,12 +68,9 @@ def require_kilowatts(log: Log, name: str, period: int | None, study: str, notes
             f'{length(period)}. Under [points], give it logged_unit = "kW" and, if it is a run '
             f"time, a `scale` of the equipment's kW divided by {period}."
         )
-    if not values.any():
-        return
-    peak = np.quantile(values[values > 0], 0.99)
-    zones = max(1, len(log.signals.states) / 10)
+    peak, zones = peak_of(values), max(1, len(log.signals.states) / 10)
     fix = 'give it logged_unit = "W", or "kW", or whichever it is'
-    if not FEWEST_KILOWATTS < peak < MOST_KILOWATTS * zones:
+    if 0 < peak < FEWEST_KILOWATTS or peak >= MOST_KILOWATTS * zones:
         raise InputError(
             f"{study}: {name} has no unit, and reaches {peak:,.4g}, which is hard to believe in "
             f"kW. Under [points], {fix}. An expression takes `unit` instead."

@@ -21,10 +21,14 @@ def signal_units(
     signals: Signals,
     points: Mapping[str, PointSettings],
     trends: Mapping[str, Trend],
+    one_scale: bool,
     study: str,
     notes: Notes,
 ) -> dict[str, str]:
-    """The units that the files or the study name, and °F for rooms that can be in no other."""
+    """The units that the files or the study name, and °F for rooms that can be in no other.
+
+    `one_scale` says that the export's format has all its temperatures on one scale.
+    """
     as_logged = {name: trend.unit for name, trend in trends.items() if trend.unit}
     found = dict(as_logged)
     for name, point in points.items():
@@ -56,7 +60,7 @@ def signal_units(
     }
     _require_one_scale(signals, likely | found, study)
     indoors = [unit for name in signals.states if (unit := (likely | found).get(name)) in SCALES]
-    for name in signals.disturbances if indoors else ():
+    for name in signals.disturbances if indoors and not one_scale else ():
         point = points.get(name, PointSettings())
         if name in logged and _is_outdoor_air(name, point, signals):
             _require_plausible(name, logged[name], point.name or name, str(indoors[0]), study)

@@ -26,6 +26,7 @@ _NOT_A_ROOM = r"supply|return|discharge|water|radiant|slab|node|coil|outlet|\b(d
 # Each kind of point, with what its words must and must not hold. The first that fits is taken.
 _POINTS = {
     "occupied": (r"\bocc(upied|upancy)?\b|\bpresence\b", f"{_SET}|{_TEMP}"),
+    "supply_air": (r"\bsat$|(?=.*\bair\b)(?=.*supply).*\b(sp|set ?point)( temp\w*)?$", "water"),
     "heating_setpoint": (rf"(?=.*({_SET})).*(heat|htg|cool|clg)", "flow|supply|water"),
     "setpoint": (_SET, "flo|supply|water|node|hw|pressure|humid|co2"),
     "zone_temp": (
@@ -35,15 +36,21 @@ _POINTS = {
     ),
     "valve": (r"valve|\bvlv\b|\b(htg|clg|rad) o\b|\b(rv|hv|v)$", _SET),
     "supply_temp": (rf"(?=.*{_TEMP}).*\b(supply|flow|hws|water)\b|\b(hwst|swt)\b", "node|return"),
-    "runtime": (r"(heat|cool|aux).*stage|run ?time", _TEMP),
-    "heat": (r"\b(heat|heating|heater|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node"),
-    "power": (r"\b(power|kw|kwh|cons|consumption|elec|electric|electricity|energy)\b", "kva"),
+    "runtime": (r"(heat|cool|aux).*stage|run ?time|^compressor$", _TEMP),
+    "heat": (r"\b(heat|heating|heater|reheat|cool|cooling|ph|q)\b", f"{_TEMP}|ratio|mode|node"),
+    "power": (
+        r"\b(power|kw|kwh|cons|consumption|elec|electric|electricity|energy|usage|gas)\b",
+        "kva",
+    ),
     "temperature": (_TEMP, f"{_SET}|{_NOT_A_ROOM}"),
 }
 # Single traits, looked for anywhere in the name.
 _TRAITS = {
     "setpoint": r"set_?p|st?pt|sp$|(^|_)sp_|thermostat",
     "supply": r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)",
+    "whole": r"total|main|whole|facility|usage|(^|_)(cons|consumption|elec\w*|gas)(_kwh?)?$",
+    "bought": r"elec|gas|power|(^|_)cons|usage",
+    "fuel": "gas",
     "cooling": "cool|clg",
     "heating": "heat|htg",
     "outdoors": r"out(?!let)|amb|ext(?!ract)|(^|_)oat?(_|$)|dry.?bulb|weather|^t_?[ao]$",
@@ -61,7 +68,8 @@ def suggests(name: str, trait: str) -> bool:
 
 def field_for(name: str) -> str | None:
     """The field of a weather file that a name clearly means."""
-    return next((field for field, each in _WEATHER.items() if re.search(each, words(name))), None)
+    text = re.sub(r" (c|f|k?w ?m|m s|mph|km h)$", "", words(name))  # as in solar_w_m2
+    return next((field for field, each in _WEATHER.items() if re.search(each, text)), None)
 
 
 def point_kind(name: str) -> str | None:

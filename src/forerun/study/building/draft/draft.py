@@ -3,114 +3,77 @@
 import json
 import math
 import os
+import re
 import tomllib
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.formats.layout import Source
+from forerun.logs.log import Log
 from forerun.logs.notes import Notes
-from forerun.logs.points.calibrate import calibrated
 from forerun.logs.points.catalogue import Catalogue
-from forerun.logs.points.counters import is_counter
-from forerun.logs.points.gather import gather
-from forerun.logs.points.units import quantity
 from forerun.logs.read import Reading
-from forerun.logs.settings import LogSettings, PointSettings
+from forerun.logs.settings import LogSettings
 from forerun.study.building.draft.examples import cost_lines, policy_lines
-from forerun.study.building.draft.roles import ACTIONS, Candidate, Cast, cast, kind_of, short_name
+from forerun.study.building.draft.points import Entry, Settings, entry
+from forerun.study.building.draft.roles import ACTIONS, Cast, cast, short_name
+from forerun.study.building.draft.survey import PLACE, Candidate, survey
 from forerun.study.building.spec import StudyFile, read_spec
 from forerun.study.file import validated
 from forerun.study.load import read
 
-MOST_OF_A_KIND = 60  # points of one kind whose values are read
 MOST_LISTED = 300
-PLACE = "init"
 
 
 def draft(logs: Sequence[str | Path], folder: Path, options: Mapping[str, Any]) -> str:
     """The text of a study to be saved in `folder`. `options` are settings of its [log] table."""
-    settings = validated(LogSettings, {**options, "path": list(logs)}, PLACE)
-    catalogue = Catalogue.open(settings, Path(), PLACE, None, Notes())
-    points = _points(catalogue)
-    kinds = {name: _kind(name, sources[0]) for name, sources in points.items()}
-    chosen = cast(_survey(points, kinds, settings))
+    settings, notes = validated(LogSettings, {**options, "path": list(logs)}, PLACE), Notes()
+    catalogue = Catalogue.open(settings, Path(), PLACE, None, notes)
+    candidates = survey(catalogue, settings)
+    chosen = cast(candidates)
     paths = [_relative(Path(each).expanduser(), folder) for each in settings.path]
     top = _log_lines(paths, catalogue, options)
+    names: dict[Candidate, str] = {}
+    for each in chosen.members:
+        others = {x.name for x in candidates if x is not each}
+        names[each] = short_name(each.label, each.kind, {*names.values(), *others})
+    entries = {each: entry(each, chosen) for each in chosen.members}
 
-    def attempt() -> tuple[list[str], dict[Candidate, str], Reading]:
-        names: dict[Candidate, str] = {}
-        for each in chosen.members:
-            others = {*names.values(), *points} - {each.name}
-            names[each] = short_name(each.name, each.kind, others)
-        lines = [*_point_lines(chosen, names, points), *_signal_lines(chosen, names)]
-        data = tomllib.loads("\n".join(top + lines))
-        file = StudyFile({**data, "log": {**data["log"], "path": settings.path}}, None)
-        return lines, names, read(file, read_spec(file))
+    def attempt() -> Reading:
+        lines = [
+            _point_line(x, names[x], entries[x].settings | entries[x].meanwhile)
+            for x in chosen.members
+        ]
+        data = tomllib.loads("\n".join([*top, "[points]", *lines, *_signal_lines(chosen, names)]))
+        file = StudyFile(data, None)
+        return read(file, read_spec(file), catalogue)
 
     while True:  # leave out one doubtful guess after another, until the study runs
         try:
-            lines, names, reading = attempt()
+            reading = attempt()
             break
-        except InputError:
-            spare = chosen.schedules or chosen.disturbances or chosen.meters or chosen.actions
+        except InputError as error:
+            spare, cause = chosen.members[len(chosen.states) :][::-1], str(error).partition(": ")[2]
             if not spare or len(chosen.members) == 1:
                 raise
-            spare.pop()
-    guesses = [each.message for each in reading.findings if each.code.endswith("-guessed")]
-    roles = {name: each.kind for each, name in names.items()}
-    lines += cost_lines(reading.log, roles) + policy_lines(reading.log, roles)
-    return "\n".join([*top, *(f"# guess: {_comment(each)}" for each in guesses), *lines, ""])
-
-
-def _points(catalogue: Catalogue) -> dict[str, list[Source]]:
-    """Each point under the shortest name that means it alone."""
-    points, seen = {}, set()
-    for source in catalogue.sources:
-        spellings = [source.name, *source.aliases] if source.label else [source.name]
-        for name in sorted(spellings, key=len) if source not in seen else ():
-            try:
-                found = catalogue.resolve(name, PointSettings(), PLACE, Notes())
-            except InputError:
-                continue
-            if source in found:
-                points[name] = found
-                seen.update(found)
-                break
-    return points
-
-
-def _kind(name: str, source: Source) -> str:
-    kinds = [kind_of(each, source.unit) for each in (name, *source.aliases)]
-    return next((kind for kind in kinds if kind not in ("other", "temperature")), kinds[0])
-
-
-def _survey(
-    points: Mapping[str, list[Source]], kinds: Mapping[str, str], settings: LogSettings
-) -> list[Candidate]:
-    """The points whose values can be read. One column of text must not hide the rest."""
-    counts: Counter[str] = Counter()
-    wanted = {}
-    for name, sources in points.items():
-        counts[kinds[name]] += 1
-        if counts[kinds[name]] <= (5 if kinds[name] == "other" else MOST_OF_A_KIND):
-            wanted[name] = sources
-    notes = Notes(lenient=True)
-    trends, _ = gather(wanted, {}, settings, False, PLACE, notes)
-    candidates = [
-        Candidate(name, kinds[name], calibrated(trend, name, PointSettings(), PLACE, notes))
-        for name, trend in trends.items()
-    ]
-    if not any(len(each.values) for each in candidates):
-        place = next(iter(points.values()))[0].export.sheet.name if points else PLACE
-        raise InputError(
-            [*notes.refusals, f"{place}: no column holds numbers. Export it again."][0]
-        )
-    return [each for each in candidates if len(each.values)]
+            blamed = (x for word in re.findall(r"\w+", cause) for x in spare if names[x] == word)
+            chosen.leave_out(next(blamed, spare[0]), cause)
+    findings = (*notes.findings, *reading.findings)
+    guesses = [each.message for each in findings if each.code.endswith("-guessed")]
+    guesses += [x.message for x in findings if x.code == "partial-overlap" and x.severity != "note"]
+    roles = {names[each]: each.kind for each in chosen.members}
+    billed = [names[each] for each in chosen.billed]
+    lines = [*top, *(f"# guess: {_comment(each)}" for each in guesses)]
+    lines += _point_lines(chosen, names, entries) + _unused_lines(chosen, names, candidates)
+    lines += _signal_lines(chosen, names, reading.log)
+    bounds = {names[each]: _bounds(reading.log.columns[names[each]]) for each in chosen.actions}
+    log = replace(reading.log, signals=replace(reading.log.signals, actions=bounds))
+    lines += cost_lines(log, roles, billed) + policy_lines(log, roles)
+    return "\n".join([*lines, ""])
 
 
 def _log_lines(paths: list[str], catalogue: Catalogue, options: Mapping[str, Any]) -> list[str]:
@@ -132,42 +95,49 @@ def _log_lines(paths: list[str], catalogue: Catalogue, options: Mapping[str, Any
     return lines
 
 
-def _settings(point: Candidate, chosen: Cast) -> dict[str, str]:
-    """What turns an energy into a power, and a temperature into the states' unit."""
-    unit, indoors = point.trend.unit, chosen.states[0].trend.unit if chosen.states else None
-    if point.kind in ("heat", "power", "runtime") and is_counter(point.trend):
-        return {"reading": "counter"}
-    if quantity(unit) == "energy":
-        return {"reading": "total"}
-    if indoors and unit != indoors and quantity(unit) == quantity(indoors) == "temperature":
-        return {"unit": indoors}
-    return {}
+def _point_line(point: Candidate, name: str, settings: Settings) -> str:
+    settings = ({"file": point.file} if point.file else Settings()) | settings
+    table = ", ".join(f"{k} = {_toml(v)}" for k, v in {"name": point.name, **settings}.items())
+    return f"{name} = {{ {table} }}" if settings else f"{name} = {_toml(point.name)}"
 
 
 def _point_lines(
-    chosen: Cast, names: Mapping[Candidate, str], points: Collection[str]
+    chosen: Cast, names: Mapping[Candidate, str], entries: Mapping[Candidate, Entry]
 ) -> list[str]:
     lines = ["", "# Short names for the log's points.", "[points]"]
-    for each, name in names.items():
-        if settings := _settings(each, chosen):
-            table = ", ".join(
-                f"{k} = {_toml(v)}" for k, v in {"name": each.name, **settings}.items()
+    for each in chosen.members:
+        name, settings, remark = names[each], entries[each].settings, entries[each].remark
+        if name != each.name or settings or remark or each.file:
+            lines.append(
+                _point_line(each, name, settings) + f"  # {_comment(remark)}" * bool(remark)
             )
-            guess = "  # guess: this turns its energy into a power" if "reading" in settings else ""
-            lines.append(f"{name} = {{ {table} }}{guess}")
-        elif name != each.name:
-            lines.append(f"{name} = {_toml(each.name)}")
-    taken, used = set(names.values()), {each.name for each in names}
-    unused = [name for name in points if name not in used]
-    if unused:
-        lines.append("# Not used yet. To use one, remove its # and add its name to [signals].")
-    for name in unused[:MOST_LISTED]:
-        taken.add(short := short_name(name, "other", taken))
-        lines.append(f"# {short} = {_toml(name)}")
+    return lines
+
+
+def _unused_lines(
+    chosen: Cast, names: Mapping[Candidate, str], candidates: Sequence[Candidate]
+) -> list[str]:
+    """Every other point. Those that would have had a part come first, with the reason."""
+    members, taken = set(chosen.members), set(names.values())
+    unused = [each for each in candidates if each not in members]
+    wanted = {x for x in unused if x.left_out and x.kind not in ("other", "temperature")}
+    lines = ["# Not used yet. To use one, remove its # and add its name to [signals]."] * bool(
+        unused
+    )
+    for each in sorted(unused, key=lambda each: each not in wanted)[:MOST_LISTED]:
+        taken.add(short := short_name(each.label, "other", taken))
+        why = (
+            f"  # {'left out: ' * (each in wanted)}{_comment(each.left_out)}"
+            if each.left_out
+            else ""
+        )
+        lines.append(f"# {_point_line(each, short, {})}{why}")
     return lines + [f"# ... and {len(unused) - MOST_LISTED:,} more."] * (len(unused) > MOST_LISTED)
 
 
-def _signal_lines(chosen: Cast, names: Mapping[Candidate, str]) -> list[str]:
+def _signal_lines(
+    chosen: Cast, names: Mapping[Candidate, str], log: Log | None = None
+) -> list[str]:
     lines = ["", "# guess: every part below was chosen from the points' names.", "[signals]"]
     for part, meaning in (
         ("states", "what the building carries from step to step, such as a zone's temperature"),
@@ -183,15 +153,18 @@ def _signal_lines(chosen: Cast, names: Mapping[Candidate, str]) -> list[str]:
         "[signals.actions]",
     ]
     for each in chosen.actions:
-        point = PointSettings.model_validate(_settings(each, chosen))
-        values = calibrated(each.trend, each.name, point, PLACE, Notes()).values
-        low, high = math.floor(np.nanmin(values)), math.ceil(np.nanmax(values))
-        bounds = f"min = {low}, max = {max(high, low + 1)}"
+        low, high = _bounds(each.values if log is None else log.columns[names[each]])
+        bounds = f"min = {low}, max = {high}"
         lines.append(f'{names[each]} = {{ {bounds}, kind = "{ACTIONS[each.kind]}" }}')
     if not chosen.actions:
         lines.append("# None was found. `check` runs without one, but `evaluate` needs one:")
         lines.append("# supply_temp = { min = 20, max = 65 }")
     return lines
+
+
+def _bounds(values: np.ndarray) -> tuple[int, int]:
+    low = math.floor(values.min())
+    return low, max(math.ceil(values.max()), low + 1)
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -1,23 +1,23 @@
 """The costs, limits and candidates that a drafted study starts with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from forerun.core.signals import Read
 from forerun.logs.log import Log
-from forerun.logs.points.units import quantity
+from forerun.logs.points.units import in_name, quantity
 from forerun.logs.points.vocabulary import suggests
 
 NUDGE = 0.03  # of an action's range, between the example candidates
 MOST_ROWS = 20_000  # enough to fit a few numbers
 
 
-def cost_lines(log: Log, kinds: Mapping[str, str]) -> list[str]:
-    """`kinds` says what each signal was guessed to be."""
+def cost_lines(log: Log, kinds: Mapping[str, str], billed: Sequence[str]) -> list[str]:
+    """`kinds` says what each signal was guessed to be, and `billed` which meters to add."""
     signals = log.signals
     lines = ["", "# What matters to you, for one step. Each is reported for a day.", "[costs]"]
-    energy = _energy(log, kinds)
+    energy = _energy(log, kinds, billed)
     lines += [f"energy = {energy}"] if energy else []
     if not signals.states:
         return lines
@@ -40,15 +40,20 @@ def cost_lines(log: Log, kinds: Mapping[str, str]) -> list[str]:
     return lines + (["", "[learn]", 'minimise = "energy"'] if energy else [])
 
 
-def _energy(log: Log, kinds: Mapping[str, str]) -> str | None:
+def _energy(log: Log, kinds: Mapping[str, str], billed: Sequence[str]) -> str | None:
     signals, units = log.signals, log.signals.units
-    powers = signals.meters or [name for name in signals.actions if signals.kinds[name] == "power"]
+    powers = billed or [name for name in signals.actions if signals.kinds[name] == "power"]
     if any(kinds[name] == "runtime" for name in powers):
-        return f'"{" + ".join(powers)}"  # guess: run time stands in for energy'
+        hours = {"s/h": " / 3600", "min/h": " / 60"}
+        total = " + ".join(name + hours.get(units.get(name, ""), "") for name in powers)
+        return f'"({total}) * step_hours"  # guess: hours of running stand in for energy'
     powers = [name for name in powers if quantity(units.get(name, "kW")) == "power"]
     if powers:
-        names = ", ".join(f'"{name}"' for name in powers)
-        guess = "" if all(name in units for name in powers) else "  # guess: it is logged in kW"
+        signed = [name for name in powers if _is_signed(log, name)]
+        names = ", ".join(f'"abs({name})"' if name in signed else f'"{name}"' for name in powers)
+        guesses = ["it is logged in kW"] * any(not (x in units or in_name(x)) for x in powers)
+        guesses += ["its sign only tells heating from cooling"] * bool(signed)
+        guess = f"  # guess: {', and '.join(guesses)}" if guesses else ""
         return f'{{ kind = "kwh", power = [{names}] }}{guess}'
     if not signals.actions:
         return None
@@ -59,6 +64,12 @@ def _energy(log: Log, kinds: Mapping[str, str]) -> str | None:
         cools = {"water": cold, "setpoint": named}.get(signals.kinds[name])
         terms.append(f"{high:g} - {name}" if cools else f"{name} - {low:g}" if low else name)
     return f'"({" + ".join(terms)}) * step_hours"  # guess: a stand-in, since no meter was found'
+
+
+def _is_signed(log: Log, name: str) -> bool:
+    """A whole building's meter is negative when it exports. A plant's is when it changes mode."""
+    values = log.columns[name]
+    return (values < -0.05 * np.abs(values).max()).mean() > 0.1 and not suggests(name, "whole")
 
 
 def policy_lines(log: Log, kinds: Mapping[str, str]) -> list[str]:
