@@ -40,6 +40,6 @@ def ramps(opening: Value, shut: Value, wide: Value, xp: ModuleType = np) -> Arra
     """How far through each piece an opening is, from 0 to 1, along a new first axis."""
     position = (opening - shut) / (wide - shut) * PIECES
     index = np.arange(PIECES).reshape(-1, *[1] * np.ndim(position))
-    # The end pieces run on, for logged values that lie outside the study's bounds.
+    # The end pieces run on, for openings beyond those that the log suggests.
     low, high = np.where(index == 0, -np.inf, 0), np.where(index == PIECES - 1, np.inf, 1)
     return xp.clip(position - index, low, high)

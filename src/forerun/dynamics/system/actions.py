@@ -5,6 +5,7 @@ import numpy as np
 from forerun.core.equipment import Control
 from forerun.dynamics.system.setpoints import FAR, NEAR, STEERED, Approach, feedback
 from forerun.dynamics.system.states import SCALES
+from forerun.dynamics.system.system import action_range
 from forerun.logs.log import Log
 from forerun.logs.points.units import convert, quantity
 from forerun.logs.points.vocabulary import suggests
@@ -51,8 +52,7 @@ def commands(log: Log, action: str, zones: tuple[str, ...], scale: str) -> list[
     values = log.column(action)
     if stated in ("water", "setpoint") or (not stated and unit in SCALES):
         return ["supply_temp"]
-    # Power may be signed, to heat and cool. A sensor's noise about zero is no such sign.
-    signed = values.min() < -0.05 * np.abs(values).max()
+    signed = action_range(log, action)[0] < 0  # to heat and to cool
     if stated == "power" or signed or (not stated and quantity(unit) == "power"):
         return ["power"]
     if stated == "valve" or unit is not None:

@@ -7,13 +7,19 @@ from typing import TypeVar, cast
 import numpy as np
 
 from forerun.core.arrays import Array
-from forerun.core.equipment import Part
+from forerun.core.equipment import Control, Part
 from forerun.core.expressions import Expression
 from forerun.core.signals import Quantity
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS
 
 T = TypeVar("T", bound=Array)
+# K, over which equipment can usually be set
+USUAL_SPANS: dict[Control, float] = {
+    "heating_setpoint": 13,
+    "cooling_setpoint": 13,
+    "supply_temp": 20,
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,14 @@ class System:
         """A kelvin, on the log's scale."""
         return 1 / UNITS[self.scale].size
 
+    def span(self, log: Log, action: str) -> float:
+        """What counts as a whole range when an action's moves are measured."""
+        for controls in (part.controls for part in self.parts):
+            for key, usual in USUAL_SPANS.items():
+                if key in controls and any(read.signal == action for read in controls[key].reads):
+                    return max(float(np.ptp(log.column(action))), usual * self.degree)
+        return float(np.ptp(action_range(log, action)))
+
     def celsius(self, temperature: T) -> T:
         return cast(T, (temperature - UNITS[self.scale].zero) / self.degree)
 
@@ -74,12 +88,33 @@ class System:
         return sorted(likeness, key=likeness.__getitem__, reverse=True)[:2]
 
 
+def action_range(log: Log, action: str) -> tuple[float, float]:
+    """The range over which an action works, from its logged values alone.
+
+    The study's bounds play no part: those that clip nothing must not change an answer.
+    """
+    values = log.column(action)
+    signed = values.min() < -0.05 * np.abs(values).max()  # a sensor's noise about zero is not
+    return -_full_scale(-values) if signed else 0.0, _full_scale(values)
+
+
+def _full_scale(values: np.ndarray) -> float:
+    """The 1 or 100 that a command nears, or the limit at which it rests, or twice its most."""
+    most = float(values.max())
+    if most <= 0:
+        return float(not values.any())
+    decimal = float(10 ** np.ceil(np.log10(most / 1.02)))
+    return decimal if 2 * most >= decimal else most if (values == most).mean() > 0.005 else 2 * most
+
+
 def command_range(log: Log, command: Expression) -> tuple[float, float]:
-    """The least and the most that a control can be, with the actions at their bounds."""
-    bounds, ends = log.signals.actions, []
+    """The least and the most of a control, with the actions at the ends of their ranges."""
+    actions, ends = log.signals.actions, []
     for end in (0, 1):
         seen = {
-            read: np.array(bounds[read.signal][end]) if read.signal in bounds else log.read(read)
+            read: np.array(action_range(log, read.signal)[end])
+            if read.signal in actions
+            else log.read(read)
             for read in command.reads
         }
         ends += [np.min(values := command.evaluate(seen)), np.max(values)]

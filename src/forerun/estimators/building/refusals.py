@@ -30,7 +30,7 @@ class LoggedAction:
 
     @property
     def span(self) -> float:
-        return float(np.ptp(self.building.log.signals.actions[self.name]))
+        return self.building.system.span(self.building.log, self.name)
 
     @property
     def movement(self) -> float:

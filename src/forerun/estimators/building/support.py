@@ -73,6 +73,7 @@ class Support:
     evidence: list[Evidence]
     forecasts: list[Forecast]
     inflation: Inflation  # the part that is the same for every candidate
+    departure: Expression  # of the actions from the log, as a share of their ranges
 
     @classmethod
     def of(cls, building: Building) -> "Support":
@@ -87,7 +88,8 @@ class Support:
             fragmented=float(unsettled(building.log)),
             misfit=float(np.mean([each.unexplained for each in predicted])),
         )
-        return cls(building.log, evidence, predicted, inflation)
+        departure = _departure(building, tuple(building.log.signals.actions))
+        return cls(building.log, evidence, predicted, inflation, departure)
 
     @property
     def probes(self) -> dict[str, Cost]:
@@ -95,7 +97,7 @@ class Support:
         signals = self.log.signals
         probes = {f"@{each.action}": each.probe for each in self.evidence if each.grade != "clear"}
         probes[OUTSIDE] = _outside(self.log, (*signals.states, *signals.actions))
-        probes[DEPARTURE] = _departure(self.log, tuple(signals.actions))
+        probes[DEPARTURE] = self.departure
         return {name: Cost(expression) for name, expression in probes.items()}
 
     def extrapolation(self, daily: Mapping[str, np.ndarray], steps: np.ndarray) -> Extrapolation:
@@ -132,9 +134,7 @@ class Support:
 
 def _evidence(building: Building, name: str) -> Evidence:
     if reason := building.system.unread.get(name):
-        return Evidence(
-            name, 0, "blind", False, reason, None, _departure(building.log, (name,)), True
-        )
+        return Evidence(name, 0, "blind", False, reason, None, _departure(building, (name,)), True)
     action = LoggedAction(building, name)
     share = action.own_share
     weakness = (
@@ -149,7 +149,7 @@ def _evidence(building: Building, name: str) -> Evidence:
     # No experiment mends the gaps in a log.
     experiment = None if failed is fragmented else propose(building, name)
     idle_setpoint = failed is idle and action.is_setpoint
-    probe = _engaged(action.emitters) if idle_setpoint else _departure(building.log, (name,))
+    probe = _engaged(action.emitters) if idle_setpoint else _departure(building, (name,))
     return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
 
 
@@ -166,8 +166,8 @@ def _unwired(log: Log, actions: tuple[str, ...]) -> Evidence:
     return Evidence(label, 0, "blind", False, reason, None, Expression("apart", apart), True)
 
 
-def _departure(log: Log, actions: tuple[str, ...]) -> Expression:
-    spans = {name: np.ptp(log.signals.actions[name]) for name in actions}
+def _departure(building: Building, actions: tuple[str, ...]) -> Expression:
+    spans = {name: building.system.span(building.log, name) for name in actions}
     parts = [(f"abs(a - b) / {span}", name, AS_LOGGED + name) for name, span in spans.items()]
     return combine("mean", parts)
 
