@@ -61,13 +61,13 @@ def test_a_bad_input_gives_the_fallback_for_that_step_alone(bad, caplog):
 
 
 def test_absent_keys_a_short_future_and_a_rule_that_fails_give_the_fallback():
-    controller = Controller.of(rule_of("ahead(setpoint, 2) + hour", "sqrt(south)"), LOG)
-    now = {"south": 4, "time": datetime(2024, 1, 1, 6)}
-    assert controller.step(now, {"setpoint": [0, 20]}) == {"water": 26, "valve": 2}
+    controller = Controller.of(rule_of("ahead(setpoint, 2) + hour", "sqrt(south - 10)"), LOG)
+    now = {"south": 14, "time": datetime(2024, 1, 1, 6)}
+    assert controller.step(now, {"setpoint": [18, 20]}) == {"water": 26, "valve": 2}
     assert controller.step(now, {"setpoint": [20]}) == controller.fallback
     assert controller.step(now, {}) == controller.fallback
-    assert controller.step({"south": 4}, {"setpoint": [0, 20]}) == controller.fallback
-    assert controller.step(now | {"south": -1}, {"setpoint": [0, 20]}) == controller.fallback
+    assert controller.step({"south": 14}, {"setpoint": [18, 20]}) == controller.fallback
+    assert controller.step(now | {"south": 9}, {"setpoint": [18, 20]}) == controller.fallback
 
 
 def test_the_way_to_the_fallback_keeps_to_the_rate_limit():
@@ -101,7 +101,7 @@ def test_a_loaded_controller_acts_as_the_saved_one(saved):
         ("controller.json", lambda data: data.replace(b"60.3", b"90.3"), "checksum"),
         ("controller.json", lambda data: data[:50], "damaged"),
         ("controller.json", lambda data: b"[]", "damaged"),
-        ("controller.json", lambda data: json.dumps({"format": 2}).encode(), "Upgrade forerun"),
+        ("controller.json", lambda data: json.dumps({"format": 3}).encode(), "Upgrade forerun"),
     ],
 )
 def test_a_damaged_or_newer_controller_is_refused(saved, name, change, message):

@@ -62,6 +62,6 @@ def test_onnx_gives_the_outputs_of_step(name, rate_limit, tmp_path):
     memory, outputs = [np.zeros(each.shape, np.float32) for each in session.get_inputs()[1:]], []
     for row in range(120):
         feed = dict(zip(("inputs", "memory"), (inputs[row][None], *memory), strict=False))
-        actions, *memory = session.run(None, feed)
+        actions, *memory, _ = session.run(None, feed)
         outputs.append(actions[0])
     assert np.array(outputs) == pytest.approx(drive(controller, log, range(120)), abs=1e-4)

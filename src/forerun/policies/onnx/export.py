@@ -16,7 +16,7 @@ from forerun.policies.stored.guard import Guarded
 
 
 def controller_onnx(
-    policy: Guarded, fallback: Float[Array, " actions"], advance: Callable, about: Mapping[str, Any]
+    policy: Guarded, advance: Callable, about: Mapping[str, Any], with_status: bool
 ) -> bytes:
     """`inputs` (1, n) to `actions` (1, m). Any `memory` starts as zeros. `about` is metadata."""
     try:
@@ -29,13 +29,14 @@ def controller_onnx(
         inputs: Float[Array, "1 reads"], memory: Float[Array, "1 memory"] | None = None
     ) -> list[Array]:
         before = policy.start(()) if memory is None else unravel(memory[0])
-        after, actions, _ = advance(policy, fallback, before, inputs[0])
-        return [actions[None]] if memory is None else [actions[None], ravel_pytree(after)[0][None]]
+        after, actions, status, *_ = advance(policy, before, inputs[0])
+        kept = [] if memory is None else [ravel_pytree(after)[0][None]]
+        return [actions[None], *kept, *[status.reshape(1, 1)] * with_status]
 
     examples = {"inputs": np.zeros((1, len(policy.reads)), np.float32)}
     if start.size:
         examples["memory"] = single(start)[None]
-    outputs = ["actions", "next_memory"][: len(examples)]
+    outputs = ["actions", "next_memory"][: len(examples)] + ["status"] * with_status
     model = translate(jax.make_jaxpr(step)(*examples.values()), list(examples), outputs)
     for key, value in about.items():
         model.metadata_props.add(key=key, value=json.dumps(value))

@@ -2,10 +2,8 @@
 
 import logging
 import math
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +14,28 @@ from jaxtyping import Float
 
 from forerun.core.arrays import Array
 from forerun.core.errors import InputError, suggest
+from forerun.core.expressions import Expression
 from forerun.core.files import staged, write_file
 from forerun.core.policy import Policy, check_reads
-from forerun.core.signals import AS_LOGGED, CALENDAR, MONTH, Read, spelled
+from forerun.core.signals import AS_LOGGED, CALENDAR
 from forerun.logs.log import Log
 from forerun.policies.onnx.export import controller_onnx
+from forerun.policies.rules import Rule
 from forerun.policies.stored import folder as store
 from forerun.policies.stored.format import decode, encode
 from forerun.policies.stored.guard import Guarded
+from forerun.policies.stored.inputs import Inputs, describe
+from forerun.policies.stored.readings import possible, remembered
+from forerun.policies.stored.supervisor import STATUS, Climate, Supervised
 
 KIND = "building"
-_LARGEST = 1e30  # within single precision, in which networks are stored
 
 
 class Controller:
     """Call `step` once every `step_seconds`. Its actions keep to their bounds and rate limit.
 
-    Where an input that it needs is missing or not finite, it gives `fallback`, or moves towards
-    it as fast as the rate limit allows, and `missing` names those inputs.
+    Where an input is missing or impossible, or the weather is outside `weather`, it hands over to
+    `today`, or else to `fallback`. `status` says who is in control, and `reason` why.
     """
 
     def __init__(self, policy: Guarded, settings: Mapping[str, Any]) -> None:
@@ -44,7 +46,18 @@ class Controller:
         self.fallback: dict[str, float] = {each["name"]: each["fallback"] for each in actions}
         self.rate_limit = {each["name"]: each["rate"] for each in actions if each["rate"]}
         self.rule: dict[str, str] | None = settings["rule"]
+        self.today: dict[str, str] = settings.get("today", {})
+        supervisor = policy.inner
+        if not isinstance(supervisor, Supervised):  # format 1
+            supervisor = Supervised.of(
+                supervisor, remembered(supervisor), [*self.fallback.values()]
+            )
+        self._supervisor, self._deployed = supervisor, replace(policy, inner=supervisor)
         self.inputs = tuple(map(describe, policy.reads))
+        self.ranges = dict(zip(self.inputs, map(tuple, supervisor.ranges.tolist()), strict=True))
+        self.weather: dict[str, tuple[float, ...]] = {}
+        if climate := supervisor.climate:
+            self.weather[climate.outdoor.signal] = tuple(climate.covered.tolist())
         self.horizon = max([0, *(offset for name, offset in policy.reads if name not in CALENDAR)])
         self.reset()
 
@@ -56,10 +69,14 @@ class Controller:
         rate_limit: Mapping[str, float] | None = None,
         fallback: Mapping[str, float] | None = None,
         rule: Mapping[str, str] | None = None,
+        *,
+        today: Mapping[str, Expression] | None = None,
+        climate: Climate | None = None,
+        quantities: Mapping[str, str] | None = None,
     ) -> "Controller":
         """From a rule or a network. The default fallback is the log's median action."""
-        rate_limit, fallback = rate_limit or {}, fallback or {}
-        actions = [
+        rate_limit, fallback, today = rate_limit or {}, fallback or {}, today or {}
+        actions: list[dict[str, Any]] = [
             {
                 "name": name,
                 "min": low,
@@ -72,17 +89,27 @@ class Controller:
             for name, (low, high) in log.signals.actions.items()
         ]
         meters = list(log.signals.meters)
-        settings = {"step_seconds": log.step, "actions": actions, "meters": meters, "rule": rule}
-        return cls(Guarded.of(policy, log.signals, rate_limit), settings)
+        texts = {"rule": rule, "today": {name: each.text for name, each in today.items()}}
+        settings = {"step_seconds": log.step, "actions": actions, "meters": meters, **texts}
+        supervisor = Supervised.of(
+            policy,
+            possible(log, quantities or log.signals.quantities),
+            [each["fallback"] for each in actions],
+            [Rule.of([today[name]]) if name in today else None for name in log.signals.actions],
+            [name in fallback for name in log.signals.actions],
+            climate,
+        )
+        return cls(Guarded.of(supervisor, log.signals, rate_limit), settings)
 
     def reset(self) -> None:
         """Forget the past, as after an outage."""
         late = (*self.bounds, *self._settings["meters"])
-        self._inputs = Inputs(self.policy.reads, late, self.step_seconds)
+        self._inputs = Inputs(self.policy.reads, self._supervisor.ranges, late, self.step_seconds)
         with jax.enable_x64():
-            self._memory = self.policy.start(())
+            self._memory = self._deployed.start(())
         self._last: dict[str, float] = {}
         self.missing: tuple[str, ...] = ()
+        self.status, self.reason = STATUS[0], ""
 
     def step(
         self, now: Mapping[str, Any], future: Mapping[str, Any] | None = None
@@ -96,19 +123,33 @@ class Controller:
         """
         now = {**self.fallback, **dict(now or {}), **self._last}
         values = self._inputs.take(now, {} if future is None else future)
-        fallback = np.array(list(self.fallback.values()))
         with jax.enable_x64():  # as in an evaluation
-            self._memory, actions, sound = _advance(
-                self.policy, fallback, self._memory, np.array(values, float)
+            self._memory, actions, *found = _advance(
+                self._deployed, self._memory, np.array(values, float)
             )
-        pairs = zip(self.inputs, values, strict=True)
-        missing = tuple(name for name, value in pairs if math.isnan(value))
-        if not sound and (not missing or missing != self.missing):
-            cause = f"No value for {', '.join(missing)}" if missing else "No finite action"
-            logging.getLogger("forerun").warning("%s: falling back to %s", cause, self.fallback)
-        self.missing = missing
+        self._announce(*jax.device_get(found))
         self._last = dict(zip(self.bounds, np.asarray(actions).tolist(), strict=True))
         return dict(self._last)
+
+    def _announce(self, status: float, sound: np.ndarray, outside: bool) -> None:
+        before, needs = (self.status, self.reason), self._supervisor.needs
+        faults = [read for read, ok in zip(self.policy.reads, sound, strict=True) if not ok]
+        self.missing = tuple(describe(read) for read in faults if status or read in needs)
+        self.status, self.reason = STATUS[int(status)], ""
+        if self.missing:
+            self.reason = f"No value for {', '.join(self.missing)}"
+        elif outside:
+            ((name, (low, high)),) = self.weather.items()
+            self.reason = f"{name} is outside the certificate's {low:g} to {high:g}"
+        elif status:
+            self.reason = "No finite action"
+        if self.reason and (self.status, self.reason) != before:
+            outcome = (
+                "staying in control, since a zone is outside its safe range",
+                "handing over to today's controller",
+                f"falling back to {self.fallback}",
+            )[int(status)]
+            logging.getLogger("forerun").warning("%s: %s", self.reason, outcome)
 
     def policy_for(self, log: Log, place: str) -> Policy:
         """This controller as a candidate in a study of `log`."""
@@ -135,7 +176,12 @@ class Controller:
     def files(self) -> dict[str, bytes]:
         """The content of its folder, by file name."""
         arrays: dict[str, np.ndarray] = {}
-        return store.pack(KIND, {**self._settings, "policy": encode(self.policy, arrays)}, arrays)
+        settings = {**self._settings, "policy": encode(self.policy, arrays)}
+        return store.pack(KIND, settings, arrays, self._format)
+
+    @property
+    def _format(self) -> int:
+        return 2 if self.policy.inner is self._supervisor else 1
 
     def save(self, folder: str | Path) -> None:
         """Write its folder. A different controller that was there is kept in `earlier`."""
@@ -147,32 +193,28 @@ class Controller:
                 (new / name).write_bytes(content)
 
     def to_onnx(self, path: str | Path) -> None:
-        """Write an ONNX file with the same outputs, bounds, rate limit and fallback."""
+        """Write an ONNX file with the same outputs, bounds, rate limit and handover."""
         about = {
             "inputs": self.inputs,
             "actions": list(self.bounds),
             "fallback": self.fallback,
             "step_seconds": self.step_seconds,
+            "ranges": self.ranges,
+            "weather": self.weather,
+            "today": self.today,
         }
-        fallback = np.array(list(self.fallback.values()), np.float32)
-        write_file(Path(path), controller_onnx(self.policy, fallback, _advance, about))
+        # Programs that run a controller of format 1 know its ports.
+        write_file(Path(path), controller_onnx(self._deployed, _advance, about, self._format > 1))
 
 
 @jax.jit
-def _advance(
-    policy: Guarded,
-    fallback: Float[Array, " actions"],
-    memory: tuple,
-    values: Float[Array, " reads"],
-) -> tuple:
-    """The next memory, the actions, and whether they are the policy's and not the fallback."""
-    inner, wanted = policy.inner.act(
-        memory[0], dict(zip(policy.reads, values, strict=True)), np.array(False)
-    )
-    sound = jnp.isfinite(values).all() & ~jnp.isnan(jnp.stack(wanted)).any()
-    inner = jax.tree.map(lambda new, old: jnp.where(sound, new, old), inner, memory[0])
-    own, actions = policy.hold(memory[1], list(jnp.where(sound, jnp.stack(wanted), fallback)))
-    return (inner, own), jnp.stack(actions), sound
+def _advance(policy: Guarded, memory: tuple, values: Float[Array, " reads"]) -> tuple:
+    """The next memory, the actions, the status, which reads are sound, and `outside`."""
+    assert isinstance(policy.inner, Supervised)
+    seen = dict(zip(policy.reads, values, strict=True))
+    found = policy.inner.decide(memory[0], seen, np.array(False))
+    own, actions = policy.hold(memory[1], found.actions)
+    return (found.memory, own), jnp.stack(actions), found.status, found.possible, found.outside
 
 
 def load_controller(folder: str | Path) -> Any:
@@ -195,75 +237,3 @@ def load_policy(folder: Path, log: Log, place: str) -> Policy:
     if not isinstance(controller, Controller):
         raise InputError(f"{place}: {folder} controls a logged process, and not a building.")
     return controller.policy_for(log, place)
-
-
-class Inputs:
-    """Keeps the past values that the policy reads. Before the first, it reads the first."""
-
-    def __init__(self, reads: Sequence[Read], late: Sequence[str], step: float) -> None:
-        """`late` names the actions and meters, which are known only once their step is over."""
-        self.reads = [r if r.signal == MONTH else Read(spelled(r.signal), r.offset) for r in reads]
-        self.late, self.step = late, step
-        depth: dict[str, int] = {}
-        for name, offset in self.reads:
-            if offset < 0 and name not in CALENDAR:
-                depth[name] = max(depth.get(name, 0), 1 - offset)
-        self.past: dict[str, deque[float]] = {name: deque(maxlen=n) for name, n in depth.items()}
-        self.calls = 0
-
-    def take(self, now: Mapping[str, Any], future: Mapping[str, Any]) -> list[float]:
-        """Move on a step, and give the value of each read, or NaN where it is missing."""
-        for name, values in self.past.items():
-            value = _number(now.get(name))
-            # One bad reading must not spoil the later steps that look back at it.
-            if values or not math.isnan(value):
-                values.append(values[-1] if math.isnan(value) else value)
-        coming = {
-            name: _listed(future.get(name))
-            for name in {name for name, offset in self.reads if offset > 0}
-        }
-        taken = [self._read(read, now, coming) for read in self.reads]
-        self.calls += 1
-        return taken
-
-    def _read(self, read: Read, now: Mapping[str, Any], coming: Mapping[str, list]) -> float:
-        name, offset = read
-        if name in CALENDAR:
-            return _clock(name, now.get("time"), max(offset, -self.calls) * self.step)
-        if offset > 0:
-            return _number(coming[name][offset - 1]) if offset <= len(coming[name]) else math.nan
-        back = -offset - (name in self.late)
-        if back == 0:
-            return _number(now.get(name))
-        values = self.past[name]
-        return values[max(-1 - back, -len(values))] if values else math.nan
-
-
-def describe(read: Read) -> str:
-    """A read as a study would write it."""
-    name, offset = spelled(read.signal), read.offset
-    return f"{'ahead' if offset > 0 else 'before'}({name}, {abs(offset)})" if offset else name
-
-
-def _number(value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-    return number if abs(number) < _LARGEST else math.nan
-
-
-def _listed(values: Any) -> list:
-    try:
-        return [] if isinstance(values, str | Mapping) else list(values)
-    except TypeError:
-        return []
-
-
-def _clock(name: str, time: Any, seconds: float) -> float:
-    try:
-        then = datetime.fromisoformat(str(time)) + timedelta(seconds=seconds)
-    except ValueError:
-        return math.nan
-    hour = then.hour + then.minute / 60 + then.second / 3600
-    return {"hour": hour, "weekday": then.weekday(), MONTH: then.month}[name]

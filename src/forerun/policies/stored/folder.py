@@ -11,7 +11,7 @@ import numpy as np
 
 from forerun.core.errors import InputError
 
-FORMAT = 1
+FORMAT = 2  # the newest. It adds the types of a supervised building controller
 MANIFEST, WEIGHTS = FILES = ("controller.json", "weights.npz")
 
 
@@ -21,11 +21,13 @@ class Stored(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def pack(kind: str, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> dict[str, bytes]:
+def pack(
+    kind: str, settings: Mapping[str, Any], arrays: Mapping[str, Any], version: int = 1
+) -> dict[str, bytes]:
     """The folder's files by name. The same content always gives the same bytes."""
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
-    manifest = {"format": FORMAT, "kind": kind, "settings": settings}
+    manifest = {"format": version, "kind": kind, "settings": settings}
     manifest["sha256"] = _checksum(manifest, buffer.getvalue())
     text = json.dumps(manifest, indent=1, allow_nan=False) + "\n"
     return {MANIFEST: text.encode(), WEIGHTS: buffer.getvalue()}

@@ -14,8 +14,10 @@ from forerun.core.tree import Call, Node, Number, Power, Signal, Slot, call
 from forerun.policies.networks.feedback import Context, Feedback, Loop
 from forerun.policies.networks.layers import Scale
 from forerun.policies.networks.lstm import Layer, Lstm
+from forerun.policies.networks.trimmed import Trimmed
 from forerun.policies.rules import Rule
 from forerun.policies.stored.guard import Guarded
+from forerun.policies.stored.supervisor import Climate, Supervised
 
 
 def _alike(names: str) -> dict[str, str]:
@@ -39,6 +41,10 @@ _TYPES: dict[str, tuple[type, dict[str, str]]] = {
         Loop,
         _alike("states state_scale action_scale low high margins rates proportional recent"),
     ),
+    # Since format 2.
+    "trimmed": (Trimmed, _alike("inner network reach")),
+    "supervised": (Supervised, _alike("inner today copied stated fallback ranges climate")),
+    "climate": (Climate, _alike("outdoor scale covered zones safe")),
 }
 _TYPE_NAMES = {kind: name for name, (kind, _) in _TYPES.items()}
 # The stored operation, to its name in a tree.

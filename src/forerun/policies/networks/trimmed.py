@@ -1,0 +1,48 @@
+"""A rule, and a feedback network that trims its actions."""
+
+from collections.abc import Mapping, Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Float
+
+from forerun.core.arrays import Array
+from forerun.core.signals import Read
+from forerun.policies.networks.feedback import Feedback
+from forerun.policies.networks.layers import fixed
+from forerun.policies.rules import Rule
+
+
+class Trimmed(eqx.Module):
+    """The rule decides what has no slope to learn by, such as when a fan runs."""
+
+    inner: Rule
+    network: Feedback
+    reach: Float[Array, " actions"]  # the most that the network may add or take away
+
+    @property
+    def reads(self) -> tuple[Read, ...]:
+        return tuple(dict.fromkeys((*self.inner.reads, *self.network.reads)))
+
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, " memory *lanes"]:
+        return self.network.start(lanes)
+
+    def act(
+        self, memory: Float[Array, " memory *lanes"], seen: Mapping[Read, Array], fresh: Array
+    ) -> tuple[Array, Sequence[Array]]:
+        return self.respond(memory, seen, *self.network.schedule(self.network.context(seen)))
+
+    def respond(
+        self,
+        memory: Float[Array, " memory *lanes"],
+        seen: Mapping[Read, Array],
+        offset: Float[Array, " actions *lanes"],
+        gain: Float[Array, " actions *lanes"],
+    ) -> tuple[Array, list[Array]]:
+        loop = self.network.loop
+        _, wanted = jax.lax.stop_gradient(self.inner).act(None, seen, False)
+        base = jnp.stack([jnp.broadcast_to(each, memory.shape[1:]) for each in wanted])
+        memory, trimmed = loop.respond(memory, seen, offset + loop.action_scale.to_unit(base), gain)
+        reach = fixed(self.reach, base)
+        return memory, list(jnp.clip(jnp.stack(trimmed), base - reach, base + reach))
