@@ -72,7 +72,11 @@ def _from_epw(recipe: Recipe, own: Reading, path: Path, notes: Notes) -> OtherWe
     log, states = own.log, recipe.signals.states
     unit_of = dict(own.log.signals.units)
     for name, field in fields.items():
-        if FIELDS[field].unit == "W/m2" and name not in unit_of and 0 < log.columns[name].max() < 1.5:
+        if (
+            FIELDS[field].unit == "W/m2"
+            and name not in unit_of
+            and 0 < log.columns[name].max() < 1.5
+        ):
             unit_of[name] = "kW/m2"
             notes.name(
                 "unit-guessed", "Taken to be in kW/m2: {}. If not, set the point's `unit`.", name

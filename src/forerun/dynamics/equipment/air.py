@@ -24,16 +24,16 @@ class Air(NamedTuple):
     ventilation: Value = 0.0  # the conductance of the usual outdoor air
     leakage: Value = 0.0  # what running adds with the damper shut; pressure can make it negative
     fan: Value = 0.0
+    warmth: Value = 0.0  # the share of its power that heats the zone
     staging: Value = 0.0  # the share by which a running fan speeds up under load
     cycling: Value = 0.0  # its power while it cycles for a large load, as a share
     knee: Value = 1.0  # the load at which it is on for half of a step
-    after_hours: Value = 0.0  # the share by which heat costs more while the fan only cycles
     economiser: Value = 0.0  # the conductance of free cooling
     latent: Value = 0.0  # the share of cooling added by 10 g/kg of moisture outdoors
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
         conductance = now.running * (self.ventilation * now.outdoor_air + self.leakage)
-        return conductance * now.outdoor + now.running * self.fan, conductance
+        return conductance * now.outdoor + now.running * self.fan * self.warmth, conductance
 
     def reach(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
         return now.opening, now.opening
@@ -45,7 +45,7 @@ class Air(NamedTuple):
         share = duty(heating + cooling, self.knee, xp)
         speed = now.running * (1 + self.staging * share) + (1 - now.running) * self.cycling * share
         return Flows(
-            heating * (1 + self.after_hours * (1 - now.running)),
+            heating,
             cooling - xp.clip(cooling, 0, free),
             self.fan * speed,
         )
@@ -59,17 +59,17 @@ PRIORS = {
     "ventilation": Prior(0.1, 0.15, by_zone=0.06),
     "leakage": Prior(0.0, 0.04, -0.1),
     "fan": Prior(0.3, 0.25),
+    "warmth": Prior(0.9, 0.15),
     "staging": Prior(0.0, 0.5),
     "cycling": Prior(1.0, 0.5),
     "knee": Prior(1.0, 1.0, 0.05),
-    "after_hours": Prior(0.0, 0.07, -0.3),
     "economiser": Prior(0.05, 0.2),
     "latent": Prior(0.25, 0.2),
 }
-# For a thermostat whose plant nobody described: it may have no fan at all.
-UNSEEN = PRIORS | {
-    "ventilation": Prior(0.0, 0.08, -0.05, by_zone=0.03),
-    "fan": Prior(0.02, 0.2),
+# For plant that nobody described. Its fan is one unit of power, which a meter may see.
+UNSEEN = {name: PRIORS[name] for name in ("cycling", "knee")} | {
+    "ventilation": Prior(0.0, 0.1, -0.05, by_zone=0.03),
+    "warmth": Prior(0.0, 0.25),
     "economiser": Prior(0.0, 0.1),
-    "latent": Prior(0.1, 0.2),
+    "latent": Prior(0.0, 0.2),
 }

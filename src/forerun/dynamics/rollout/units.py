@@ -131,8 +131,8 @@ class Units(eqx.Module):
         )
         was = wiring.conditions(old, row.start, jnp)
         now = wiring.conditions(new, row.start + warmth[self.zones] / wiring.degree, jnp)
-        same = now.running == was.running
         now = now._replace(running=was.running + model.follows * (now.running - was.running))
+        same = now.running == was.running
         usual = wiring.reach(model.law, was, jnp)
 
         def run(now: Conditions, told: Any, free: Any, same: Any, memory: Any) -> tuple[Any, ...]:

@@ -66,7 +66,9 @@ class Weather:
         """The hour on which the sun centres, if the file has any."""
         sun = np.nansum([self.fields[x] for x in ("global_horizontal", "direct_normal")], axis=0)
         turn = np.sum(sun * np.exp(2j * np.pi * ((self.starts + self.interval / 2) % DAY) / DAY))
-        return float(np.angle(turn) / (2 * np.pi) * 24 % 24) if abs(turn) > 0.2 * sun.sum() else None
+        return (
+            float(np.angle(turn) / (2 * np.pi) * 24 % 24) if abs(turn) > 0.2 * sun.sum() else None
+        )
 
     def on_steps(self, field: str, starts: np.ndarray, step: float) -> np.ndarray:
         """The mean over each step that starts at these times."""
@@ -128,7 +130,9 @@ def read_epw(path: Path) -> Weather:
                 hours.append(_hour(*map(int, row[:4])))
                 table.append([float(row[x.column].strip() or "nan") for x in FIELDS.values()])
         except (ValueError, IndexError, TypeError, OverflowError):
-            raise InputError(f"{path}: line {number} is not a weather record. Restore it.") from None
+            raise InputError(
+                f"{path}: line {number} is not a weather record. Restore it."
+            ) from None
     if not table:
         raise InputError(f"{path}: there are no hours of weather in it. Download it again.")
     interval, starts = _intervals(np.array(hours), lines[header], path)
@@ -177,5 +181,3 @@ def _intervals(hours: np.ndarray, periods: str, path: Path) -> tuple[int, np.nda
     order = np.arange(len(hours)) - np.repeat(firsts, counts)
     order[: counts[0]] += each - counts[0]
     return HOUR // each, hours + order * (HOUR // each)
-
-

@@ -91,10 +91,7 @@ def _rank(row: Row) -> tuple[bool, bool, int]:
 
 def _are_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
-    marked = [
-        cell[0] in "[(%°-" or "/" in cell[:5] or _is_unit(cell)
-        for cell in cells
-    ]
+    marked = [cell[0] in "[(%°-" or "/" in cell[:5] or _is_unit(cell) for cell in cells]
     return 2 * sum(marked) > len(cells)
 
 

@@ -18,7 +18,8 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
         texts = [
             _as_text(index, kind)
             for index, kind in enumerate(rows.collect_schema().dtypes())
-            if isinstance(kind, pl.Datetime) and re.fullmatch(r"[-+]\d\d:\d\d", kind.time_zone or "")
+            if isinstance(kind, pl.Datetime)
+            and re.fullmatch(r"[-+]\d\d:\d\d", kind.time_zone or "")
         ]
         return rows.with_columns(texts).collect().lazy() if texts else rows
     finally:

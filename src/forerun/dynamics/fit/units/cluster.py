@@ -1,22 +1,26 @@
 """Fit the units that share zones or meters, and draw the ensemble's members for them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
+from forerun.dynamics.equipment.air import UNSEEN
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.equipment.radiator import Radiator
+from forerun.dynamics.equipment.source import UNKNOWN
 from forerun.dynamics.fit.forms import with_heat
 from forerun.dynamics.fit.least_squares import Terms, blocks
 from forerun.dynamics.fit.units import meters as metering
 from forerun.dynamics.fit.units.model import Model, Record
 from forerun.dynamics.fit.units.parameters import Parameters
 from forerun.dynamics.fit.units.posterior import FOLDS, Linearised, Problem
-from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
+from forerun.dynamics.fit.units.regimes import find_regimes
+from forerun.dynamics.fit.units.thermostats import Landing
 from forerun.dynamics.fit.units.units import SETPOINTS, Unit
 from forerun.dynamics.fit.units.zones import Columns, HeldZone
 from forerun.dynamics.rollout.units import Wiring
@@ -26,6 +30,9 @@ from forerun.logs.log import Log
 
 MEMORIES = (0.5, 0.0, 0.85)  # of each form's errors, from hour to hour; at 0, slow ones count most
 MOST_ROWS, MOST_CELLS = 9000, 130_000  # rows, and rows times zones, that are fitted
+BIN = 3600
+GROUND = Prior(0.35, 0.3, by_zone=0.2)
+WORTHWHILE = 0.8  # of the meters' squared error, that a richer plant may leave
 SIZE = Prior(1.0, 1.0, 0.05, 0.7)
 
 
@@ -74,18 +81,64 @@ def fit_cluster(
 ) -> tuple[Cluster, Posterior]:
     cluster, vector = _prepare(log, system, units, emitters)
     problem, edges, around = cluster.problem, blocks(log), list[Linearised]()
+    doubts = _doubts(problem.model)
+    for doubt in doubts:
+        _rule_out(problem, doubt)
     vector = problem.descend(vector, MEMORIES[0], 3)
     _set_typical(problem, vector)
+    _tie_to_outdoors(cluster, vector)
+    for doubt in doubts:
+        vector = _try(problem, problem.descend(vector, MEMORIES[0], 2), doubt)
     for index, memory in enumerate(MEMORIES):
+        if index == len(MEMORIES) - 1:  # what the log does not show may still be there
+            for doubt in doubts:
+                problem.believe(doubt)
         start = around[0].vector if index else vector
         around.append(Linearised(problem, problem.descend(start, memory, 4 if index else 10)))
-        around[-1].problem = replace(problem)  # with this form's filters
+        around[-1].problem = copy(problem)  # with this form's filters
     draws = [[around[f % len(around)].draw(each, rng) for each in resamples] for f in range(forms)]
     folds = [
         (slice(edges[own[0]], edges[own[-1] + 1]), around[0].without(own[0], own[-1]))
         for own in np.array_split(np.arange(len(edges) - 1), FOLDS)
     ]
     return cluster, Posterior(around[0].vector, folds, np.array(draws))
+
+
+def _doubts(model: Model) -> list[dict[object, Prior]]:
+    """What undescribed plant may have: fans and outdoor air, and an efficiency that varies."""
+    air: dict[object, Prior] = {}
+    source: dict[object, Prior] = {}
+    for index, each in enumerate(model.records):
+        unit = each.unit
+        for key, priors in each.priors().items():
+            named = {(unit, key, name): prior for name, prior in priors.items()}
+            air.update(named if priors is UNSEEN else {})
+            source.update(named if priors is UNKNOWN else {})
+        fans = [
+            ("level", at) for at in model.shows if at[0] == 3 * index + 2 and not unit.part.stated
+        ]
+        air.update((name, model.parameters.priors[name]) for name in fans)
+    return [each for each in (air, source) if each]
+
+
+def _rule_out(problem: Problem, doubt: Mapping[object, Prior]) -> None:
+    problem.believe(
+        {name: Prior(p.mean, 1e-4, p.floor, 1e-4 * bool(p.by_zone)) for name, p in doubt.items()}
+    )
+
+
+def _try(problem: Problem, vector: np.ndarray, doubt: Mapping[object, Prior]) -> np.ndarray:
+    """Keep these parameters free only if they plainly explain the meters better."""
+    plain = copy(problem)
+    problem.believe(doubt)
+    richer = problem.descend(vector, MEMORIES[0], 3)
+    before, after = (
+        sum(r @ r for r in plain.residuals(v)[len(plain.theta) :]) for v in (vector, richer)
+    )
+    if after < WORTHWHILE * before:
+        return richer
+    _rule_out(problem, doubt)
+    return vector
 
 
 def _terms(log: Log, zone: HeldZone, emitters: Sequence[Emitter]) -> Terms:
@@ -115,7 +168,7 @@ def _prepare(
     end, factors = following(log, start), np.array([metering.in_kilowatts(log, n) for n in meters])
     readings = log.matrix(meters) * factors
     records = [_record(log, unit, names, start, end) for unit in units]
-    landings, cycles = _regimes(log, records, readings, meters)
+    landings, cycles = find_regimes(log, records, readings, meters)
 
     parameters = Parameters(len(names))
     theta = np.array([parameters.add(index, each) for index, each in enumerate(columns.priors)]).T
@@ -173,44 +226,11 @@ def _record(
     now = unit.wiring.conditions(controls, start, np)
     gap = {s: s * (end - unit.wiring.celsius(controls[SETPOINTS[s]])) for s in unit.wiring.signs}
     fixed: dict[object, dict[str, float]] = {"law": {}, 1: {}, -1: {}}
+    if unit.priors is UNSEEN:
+        fixed["law"]["fan"] = 1.0
     if unit.law is Radiator:
         fixed["law"]["usual"] = max(float(np.quantile(np.abs(now.supply - start), 0.7)), 1.0)
     return Record(unit, np.isin(zones, unit.zones), now, gap, {}, fixed)
-
-
-def _regimes(
-    log: Log, records: list[Record], readings: np.ndarray, meters: tuple[str, ...]
-) -> tuple[dict[tuple[Unit, int], list[Landing]], dict[tuple[Unit, int], bool | None]]:
-    """Fill in where each thermostat may have been at work."""
-    landings, cycles = {}, {}
-    for each in records:
-        unit, off = (
-            each.unit,
-            np.broadcast_to(np.asarray(each.now.running) == 0, np.shape(each.now.zone)),
-        )
-        for sign, gap in each.gap.items():
-            own = landings[unit, sign] = [Landing.of(log, column) for column in gap.T]
-            shown = [meters.index(name) for name in unit.meters[(1 - sign) // 2]]
-            # A meter of its own shows a zone's heat, wherever in the zone the sensor may be.
-            alone = each.serves.sum() == 1 and shown
-            reach = np.array([REACH if alone else landing.reach for landing in own])
-            scheduled = "running" in unit.part.controls
-            served = gap[:, each.serves], off[:, each.serves], readings[:, shown].sum(1)
-            cycles[unit, sign] = _cycles(log, *served) if scheduled else True
-            each.may[sign] = each.serves & (gap < reach) & ~(off & (cycles[unit, sign] is False))
-    return landings, cycles
-
-
-def _cycles(log: Log, gap: np.ndarray, off: np.ndarray, reading: np.ndarray) -> bool | None:
-    """Whether a unit that is scheduled off still answers its thermostats."""
-    asked, easy = (off & (gap < 0.1)).any(1), (off & (gap > 0.5)).all(1)
-    if asked.sum() < 10:
-        return None
-    if reading.any() and easy.sum() > 10:
-        rise = reading[asked].mean() - np.median(reading[easy])
-        if rise > 0.03 * np.sqrt(np.mean(reading**2)) or not metering.base_spread(reading):
-            return bool(rise > 0.01 * np.sqrt(np.mean(reading**2)))
-    return bool(lasting(log, (off & (gap < -0.5)).any(1), 2).sum() < 0.4 * asked.sum())
 
 
 def _sample(log: Log, zones: int) -> np.ndarray:
@@ -221,9 +241,9 @@ def _sample(log: Log, zones: int) -> np.ndarray:
 
 
 def _hours(log: Log, rows: np.ndarray) -> sparse.csr_array:
-    hour = log.time[rows].astype("datetime64[h]").astype(int)
+    hour = log.time[rows].astype(int) // BIN
     label = np.cumsum((np.diff(hour, prepend=hour[0]) != 0) | (np.diff(rows, prepend=rows[0]) > 1))
-    weight = min(log.step / 3600, 1.0)
+    weight = min(log.step / BIN, 1.0)
     return sparse.csr_array((np.full(len(rows), weight), (label, np.arange(len(rows)))))
 
 
@@ -231,7 +251,7 @@ def _first_guess(
     model: Model, design: np.ndarray, theta: np.ndarray, columns: Columns
 ) -> np.ndarray:
     """The prior's mean, with the gains that leave a zone needing heat only while it may get it."""
-    vector = np.array(model.parameters.mean)
+    vector = model.parameters.column("mean")
     vector[theta[:, columns.stores]] /= columns.held @ vector[theta[0]]
     need = (design @ vector[theta][..., None])[..., 0].T
     wanted = model.zones(model.values(vector), need).passive - need
@@ -257,3 +277,17 @@ def _set_typical(problem: Problem, vector: np.ndarray) -> None:
             each.fixed[sign]["typical"] = (
                 float(load[load > 0.05].mean()) if load.max() > 0.05 else 1.0
             )
+
+
+def _tie_to_outdoors(cluster: Cluster, vector: np.ndarray) -> None:
+    """The loss to the ground sets what a lastingly warmer zone needs, and a log shows it poorly.
+
+    Its prior is therefore a share of the loss to outdoors, which a log shows well.
+    """
+    problem, names = cluster.problem, np.array(cluster.columns.names)
+    size = vector[problem.model.parameters.index["size"]]
+    outdoors = np.average(vector[problem.theta[:, names == "outdoor"]].sum(1), weights=size)
+    if outdoors:
+        scale = outdoors + 0.01
+        ground = Prior(GROUND.mean * scale, GROUND.spread * scale, 0.0, GROUND.by_zone * scale)
+        problem.believe({int(np.argmax(names == "ground")): ground})

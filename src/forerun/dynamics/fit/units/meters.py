@@ -72,7 +72,12 @@ def levels(
         sizes[meter], fits[meter] = ratio * (weights[main] or 1), reading @ guess / reading.std()
         for load, weight, spread in zip(loads, weights, known, strict=True):
             level = min(weight / (weights[main] or 1), 5)
-            priors[load, meter] = Prior(1.0, spread) if spread else Prior(level, 0.5 + level)
+            level = 0.0 if load % 3 == 2 else level
+            priors[load, meter] = (
+                Prior(1.0, spread)
+                if spread
+                else Prior(level, 0.03 if load == loads[main] else 0.5 + level)
+            )
     if stated.any():
         common = sizes[np.argmax(np.where(stated, fits, -np.inf))]
         sizes[stated & (np.abs(np.log(sizes / common)) < np.log(OTHER_UNIT))] = common

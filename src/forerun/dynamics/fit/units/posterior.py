@@ -1,6 +1,6 @@
 """The most probable parameters by Gauss-Newton steps, and draws from around them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,12 +9,14 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.units.model import Model
 
 FOLDS = 4
 LEAST_ZONE_ERROR, LEAST_METER_ERROR = 0.02, 0.02  # K, and a share of the meter's usual reading
 TEMPERING = 2.0  # errors of form do not average out as noise does
 ZONE_TEMPERING = 2.0
+UNLIKE = 1.3  # the most that a zone's error counts as, over the median zone's
 FIRM = 300.0  # the weight that keeps a zone's heat in its unit
 
 
@@ -60,11 +62,15 @@ class Problem:
 
     def __post_init__(self) -> None:
         parameters = self.model.parameters
-        self.mean, self.floor = np.array(parameters.mean), np.array(parameters.floor)
+        self.mean, self.floor = parameters.column("mean"), parameters.column("floor")
         self.root = parameters.root()
         self.units = np.zeros((len(self.theta), len(self.mean)))
         np.put_along_axis(self.units, self.theta, FIRM * self.held, 1)
         self.precision = self.root @ self.root.T + self.units.T @ self.units
+
+    def believe(self, priors: Mapping[object, Prior]) -> None:
+        self.model.parameters.priors.update(priors)
+        self.__post_init__()
 
     def need(self, vector: np.ndarray) -> Float[np.ndarray, "rows zones"]:
         return (self.design @ vector[self.theta][..., None])[..., 0].T
@@ -84,7 +90,7 @@ class Problem:
     def reweigh(self, vector: np.ndarray, memory: float) -> None:
         """Filters that leave errors of unit size. `memory` is taken off from the hour before."""
         errors, idle, zones = self.errors(vector), self.model.idle, len(self.theta)
-        self.filters = []
+        self.filters, found = [], []
         for index, error in enumerate(errors.T):
             if index < zones:
                 rows, kind, least = idle[:, index], self.hour // 3, LEAST_ZONE_ERROR
@@ -92,12 +98,21 @@ class Problem:
                 reading = self.readings[:, index - zones]
                 expected, usual = self.hours @ (reading + error), np.sqrt(np.mean(reading**2))
                 kind = np.digitize(expected / usual, [0.1, 0.5, 1, 2])
-                rows, least = np.ones(len(error), bool), LEAST_METER_ERROR * usual
+                rows, least = np.ones(len(error), bool), LEAST_METER_ERROR * max(usual, 1)
             seen = self.hours @ rows
             linked = self.follows & (seen > 0.5) & (np.roll(seen, 1) > 0.5)
             own = np.where(linked, 1, np.sqrt(1 - memory**2))
             whiten = sparse.diags_array([own, -memory * linked[1:]], offsets=[0, -1]) @ self.hours
-            weight = _weights(whiten @ error, seen > 0, kind, least)
+            found.append((whiten, whiten @ error, seen > 0, kind, least, rows))
+        # A zone that is let off with a large error would be used to explain the meters.
+        sizes = np.array(
+            [np.abs(e[seen]).mean() if seen.any() else 0 for _, e, seen, *_ in found[:zones]]
+        )
+        most = UNLIKE * np.median(sizes[sizes > 0]) if sizes.any() else 1
+        for index, (whiten, error, seen, kind, least, rows) in enumerate(found):
+            weight = _weights(error, seen, kind, least) * (
+                max(sizes[index] / most, 1) if index < zones else 1
+            )
             weight /= np.sqrt(TEMPERING * (ZONE_TEMPERING if index < zones else 1))
             self.filters.append(sparse.csr_array(whiten.multiply(weight[:, None]).multiply(rows)))
 

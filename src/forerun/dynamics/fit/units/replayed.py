@@ -22,7 +22,6 @@ from forerun.dynamics.zones.lags import in_series
 from forerun.dynamics.zones.tracer import Airflow
 
 HEADROOM = (1.0, 2.2)  # a capacity that the log never shows, over the most that it gave
-CAPACITY_ERROR = 0.12
 CYCLES = {"air": 0.85, "vav": 0.6, "water": 0.3, "direct": 0.3}  # odds, where the log is silent
 FOLLOWS = 0.6  # the odds that undescribed fans follow the setpoint, and not a clock
 
@@ -166,8 +165,11 @@ def _unit(
 
     def capacities(side: list[Loop]) -> list[np.ndarray]:
         spare = HEADROOM[0] * (HEADROOM[1] / HEADROOM[0]) ** evenly()
-        error = np.exp(CAPACITY_ERROR * rng.normal(size=models))
-        return [min(loop.capacity, 1e3) * (error if loop.known else spare) for loop in side]
+        error = rng.normal(size=models)
+        return [
+            min(loop.capacity, 1e3) * (np.exp(loop.error * error) if loop.error else spare)
+            for loop in side
+        ]
 
     def cycles(sign: int) -> np.ndarray:
         shown = cluster.cycles[unit, sign]

@@ -50,7 +50,7 @@ class Loop:
 
     law: Thermostat
     capacity: float  # for a reach of one
-    known: bool  # whether the log shows it at that capacity, and not only below
+    error: float | None  # of that, as a share; None if the log never shows it at its capacity
     aim: np.ndarray  # past its setpoint, with the errors that it made
     other_aim: np.ndarray  # the same had the unit been off while it ran, or the reverse
     saturated: np.ndarray
@@ -73,18 +73,21 @@ def fit_loop(
     load = heat / np.maximum(reach, 1e-3)
     top = float(np.quantile(load[busy], 0.995)) if busy.sum() > 5 else np.inf
     law, offset, memory = Thermostat(), landing.centre, np.zeros(len(log))
-    if not landing.sharp and busy.sum() > 20:
+    if busy.sum() > 20:
         main = running if (busy & running).sum() > 50 else ~running
-        law, offset, memory = _throttling(log, gap, heat, busy & main & (load < 0.8 * top), top)
+        modulating = busy & main & (load < 0.8 * top) & ~(landing.sharp & lasting(log, gap < -1))
+        law, offset, memory = _throttling(log, gap, heat, modulating, top)
+        offset = landing.centre if landing.sharp and not law.droop else offset
     held = gap + law.droop * heat - law.reset * memory
     tolerance = landing.tolerance
-    if not landing.sharp and busy.any():
+    if (law.droop or not landing.sharp) and busy.any():
         tolerance = max(tolerance, 2.5 * float(np.median(np.abs(held - offset)[busy])))
     behind = held < offset - 1.5 * tolerance
     flat_out = behind & busy & (load > 0.5 * top)
     saturated = flat_out | lasting(log, behind)
     known = flat_out.sum() > 8
-    capacity = float(np.median(load[flat_out])) if known else top
+    low, capacity, high = np.quantile(load[flat_out], [0.35, 0.6, 0.85]) if known else [top] * 3
+    error = float(np.clip((high - low) / capacity / 2, 0.01, 0.2)) if known else None
     # A loop that cycles falls short between its bursts, and that is part of how it holds.
     holding = ((heat > 0) | behind) & ~saturated
     usual = {}
@@ -96,7 +99,7 @@ def fit_loop(
     bound = np.where(saturated, np.maximum(same, held), np.minimum(same, held))
     shift = law.reset * memory
     return Loop(
-        law, capacity, bool(known), np.where(holding, held, bound) + shift, other + shift, saturated
+        law, capacity, error, np.where(holding, held, bound) + shift, other + shift, saturated
     )
 
 
@@ -118,7 +121,8 @@ def _throttling(
             slopes = nnls(scaled[:, :2], scaled[:, 2])[0]
             error = np.abs((columns - middle) @ np.r_[-slopes, 1])
             weight = 1 / np.sqrt(np.maximum(1, error / (2 * np.median(error) + 1e-9)))
-        if error.mean() < best[0] and slopes.sum() * top > LEAST_BAND:
+        plain = np.abs(columns[:, 2] - np.median(columns[:, 2])).mean()
+        if error.mean() < min(best[0], 0.85 * plain) and slopes.sum() * top > LEAST_BAND:
             law = Thermostat(float(slopes.sum()), float(slopes[1]), decay)
             best = error.mean(), law, float(middle[2] - middle[:2] @ slopes), memory
     return best[1:]

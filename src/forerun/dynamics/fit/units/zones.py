@@ -52,6 +52,7 @@ class Columns:
     """The terms that are fitted, the same in every zone."""
 
     index: np.ndarray
+    names: tuple[str, ...]  # of their groups
     scale: np.ndarray  # that divides each
     priors: list[Prior]
     held: np.ndarray  # the heat that each asks for, over HORIZON, when all zones warm by a kelvin
@@ -72,10 +73,20 @@ class Columns:
                     degree if holds else np.quantile(np.abs(column), 0.95) or np.abs(column).max()
                 )
                 if scale > 0:
-                    rows.append((place.start + offset, scale, prior, holds))
-        index, scales, priors, holding = zip(*rows, strict=True)
+                    rows.append(
+                        (
+                            place.start + offset,
+                            name if isinstance(name, str) else "",
+                            scale,
+                            prior,
+                            holds,
+                        )
+                    )
+        index, names, scales, priors, holding = zip(*rows, strict=True)
         holds_heat = np.array(holding)
-        return cls(np.array(index), np.array(scales), list(priors), holds_heat, holds_heat > 0)
+        return cls(
+            np.array(index), names, np.array(scales), list(priors), holds_heat, holds_heat > 0
+        )
 
     def design(self, terms: Terms) -> np.ndarray:
         """Times θ, the heat that the zone needed on each row."""

@@ -1,0 +1,82 @@
+"""On which rows each thermostat may have been at work. Where in doubt, it may have been."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from forerun.dynamics.fit.units.meters import base_spread
+from forerun.dynamics.fit.units.model import Record
+from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
+from forerun.dynamics.fit.units.units import Unit
+from forerun.logs.log import Log
+
+Side = tuple[Unit, int]
+BURST_HOURS = 1.5  # a unit that cycles after hours runs on past its setpoint for a while
+
+
+def find_regimes(
+    log: Log, records: list[Record], readings: np.ndarray, meters: tuple[str, ...]
+) -> tuple[dict[Side, list[Landing]], dict[Side, bool | None]]:
+    """Fill in each record's `may`. Also, where its zones land, and whether it works after hours."""
+    landings, cycles = {}, {}
+    for each in records:
+        unit, serves = each.unit, each.serves
+        off = np.broadcast_to(np.asarray(each.now.running) == 0, np.shape(each.now.zone))
+        scheduled = "running" in unit.part.controls
+        for sign, gap in each.gap.items():
+            own = landings[unit, sign] = [Landing.of(log, column) for column in gap.T]
+            reading = readings[:, [meters.index(n) for n in unit.meters[(1 - sign) // 2]]].sum(1)
+            reach = np.array([landing.reach for landing in own])
+            if reading.any() and serves.sum() == 1:
+                # A meter of its own shows a zone's heat, wherever in the zone the sensor may be.
+                reach[:] = REACH
+            elif reading.any():
+                reach = np.maximum(
+                    reach, _overshoot(gap[:, serves].min(1), reading, off[:, serves].all(1))
+                )
+            may = serves & (gap < reach)
+            cycles[unit, sign] = True
+            if scheduled:
+                asked = serves & off & (gap < 0.1)
+                if unit.part.kind == "vav":  # one zone starts the air handler for all
+                    asked = serves & off & asked.any(1, keepdims=True)
+                bursts = off & maximum_filter1d(
+                    asked, 2 * int(BURST_HOURS * 1800 / log.step) + 1, 0
+                )
+                cycles[unit, sign] = _cycles(
+                    log, gap[:, serves], off[:, serves], bursts.any(1), reading
+                )
+                may = may & ~off if cycles[unit, sign] is False else may | bursts
+            silent = lasting(log, reading < 0.005 * np.quantile(reading, 0.99))
+            each.may[sign] = may & ~silent[:, None]
+    return landings, cycles
+
+
+def _overshoot(nearest: np.ndarray, reading: np.ndarray, off: np.ndarray) -> float:
+    """How far past the setpoint all the zones can be, while the meter still shows work."""
+    reach = 0.0
+    for rows in (off, ~off):
+        busy, easy = reading[rows & (nearest < 0.1)], reading[rows & (nearest > 1.2)]
+        if len(busy) < 20 or (len(easy) < 20 and base_spread(reading)):
+            continue
+        # With no easy row to show a fan's own power, this errs towards a longer reach.
+        rest = np.median(easy) if len(easy) >= 20 else np.quantile(reading[rows], 0.01)
+        for edge in np.arange(0.2, 1.2, 0.2):
+            shown = reading[rows & (nearest > edge) & (nearest < edge + 0.2)]
+            if len(shown) < 15 or np.median(shown) - rest < 0.25 * abs(np.median(busy) - rest):
+                break
+            reach = max(reach, edge + 0.4)
+    return reach
+
+
+def _cycles(
+    log: Log, gap: np.ndarray, off: np.ndarray, asked: np.ndarray, reading: np.ndarray
+) -> bool | None:
+    """Whether a unit that is scheduled off still answers its thermostats, if the log shows."""
+    easy = off.all(1) & ~asked
+    if asked.sum() < 10:
+        return None
+    if reading.any() and easy.sum() > 10:
+        rise = (reading[asked].mean() - np.median(reading[easy])) / np.sqrt(np.mean(reading**2))
+        if rise > 0.03 or not base_spread(reading):
+            return bool(rise > 0.01)
+    return bool(lasting(log, (off & (gap < -0.5)).any(1), 2).sum() < 0.4 * asked.sum())
