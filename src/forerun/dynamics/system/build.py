@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from forerun.core.tree import Signal
+from forerun.dynamics.system.contradictions import of_equipment, of_quantities, of_zones, stop_at
 from forerun.dynamics.system.disturbances import Disturbances, having
 from forerun.dynamics.system.parts import Inference
 from forerun.dynamics.system.setpoints import SETPOINTS
@@ -16,13 +17,15 @@ from forerun.logs.points.units import UNITS
 
 
 def build_system(log: Log) -> System:
-    """What the study states wins. The data decide the rest, and a name only breaks a tie."""
+    """What the study states wins, unless the log plainly contradicts it. Data decide the rest."""
     scale = temperature_scale(log)
     of_states = state_quantities(log, scale)
     zones = having(of_states, "temperature")
     disturbances = Disturbances(log, zones, scale)
+    stop_at(of_quantities(log, disturbances))
     _, weather = disturbances.read(())
     stated = [replace(part, zones=part.zones or zones) for part in log.equipment]
+    stop_at(of_zones(log, of_states, stated))
     plant = Inference(log, zones or log.signals.states, scale, weather, stated).run()
     parts = tuple(with_delays(log, part, scale) for part in plant.parts)
     setpoints = [part.controls[key] for part in parts for key in SETPOINTS if key in part.controls]
@@ -34,7 +37,7 @@ def build_system(log: Log) -> System:
         like = [part for part in parts if tuple(part.controls) == controls]
         meter_of |= own_meters(log, like, 1 / UNITS[scale].size)
     owners = Counter(meter_of.values())
-    return System(
+    system = System(
         zones,
         neighbours(log, zones),
         weather,
@@ -46,3 +49,5 @@ def build_system(log: Log) -> System:
         unread=plant.unread,
         alike=tuple(plant.alike),
     )
+    stop_at(of_equipment(log, system))
+    return system

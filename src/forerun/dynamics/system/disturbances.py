@@ -43,7 +43,7 @@ class Disturbances:
         found: dict[str, Quantity] = dict.fromkeys(self.full.signals.disturbances, "other")
         found |= {name: "temperature" for name in found if name in setpoints}
         names = [name for name in self.names if name not in setpoints]
-        found |= {name: self._by_shape(name) for name in names}
+        found |= {name: self.by_shape(name) for name in names}
         found |= {name: stated[name] for name in found if name in stated}
         sunny = tuple(name for name in names if found[name] == "sun")
         free = [name for name in names if name not in stated and found[name] == "other"]
@@ -78,23 +78,28 @@ class Disturbances:
         )
 
     def like_air(self, names: Sequence[str], sunny: Sequence[str]) -> list[str]:
-        """Those that could be the outdoor air. Any that warm each afternoon exclude the rest."""
-        noon = np.angle(sum(self._cycle(name) for name in sunny)) if sunny else np.pi
-        possible, warming = [], []
-        for name in filter(self._could_be_air, names):
-            cycle, values = self._cycle(name), self._celsius(name)
-            afternoon = abs(cycle) * np.cos(np.angle(cycle) - noon - np.pi / 5) / values.std()
-            named = suggests(name, "outdoors") and not suggests(name, "moisture")
-            if afternoon > 0.15 and self._roughness(name) < 0.2:
-                warming.append(name)
-            elif named or (
-                afternoon > (-0.15 if sunny else -np.inf)
-                and self._roughness(name) < 0.1
-                and self.gain(name, sunny)[1] > CLEAR
-            ):
-                possible.append(name)
+        """Those that warm by day, and other smooth ones that help: in a dark winter, none may."""
+        possible = list(filter(self._could_be_air, names))
+        warming = [name for name in possible if self.warms_by_day(name, sunny)]
         widest = max((self._celsius(name).std() for name in warming), default=0)
-        return [name for name in warming if self._celsius(name).std() > 0.5 * widest] or possible
+
+        def will_do(name: str) -> bool:
+            named = suggests(name, "outdoors") and not suggests(name, "moisture")
+            smooth = self._roughness(name) < 0.1
+            against_the_day = bool(sunny) and self._afternoon(name, sunny) < -0.15
+            return named or (smooth and not against_the_day and self.gain(name, sunny)[1] > CLEAR)
+
+        wide = (name for name in possible if self._celsius(name).std() > 0.5 * widest)
+        return [name for name in wide if name in warming or will_do(name)]
+
+    def warms_by_day(self, name: str, sunny: Sequence[str]) -> bool:
+        return self._afternoon(name, sunny) > 0.15 and self._roughness(name) < 0.12
+
+    def _afternoon(self, name: str, sunny: Sequence[str]) -> float:
+        """How far above its mean it stands soon after noon, as a share of its spread."""
+        noon = np.angle(sum(self._cycle(each) for each in sunny)) if sunny else np.pi
+        swing = self._cycle(name) * np.exp(-1j * (noon + np.pi / 5))
+        return float(swing.real / (self.log.column(name).std() + 1e-300))
 
     def matters(self, name: str, known: Sequence[str]) -> bool:
         """Whether it helps to predict a state or a meter, or the controller follows it."""
@@ -151,7 +156,7 @@ class Disturbances:
         groups |= {("given", name): bank(log, log.column(name))[:, [0, 2]] for name in self.names}
         return Contest(groups, log.usable if log.usable.any() else ~log.usable)
 
-    def _by_shape(self, name: str) -> Quantity:
+    def by_shape(self, name: str) -> Quantity:
         """The sun and people are both absent for hours on end. People keep to the week."""
         values, log = self.log.column(name), self.log
         level = (values - np.quantile(values, 0.02)) / (np.ptp(values) + 1e-300)
@@ -160,7 +165,7 @@ class Disturbances:
         weekend = log.column("weekday") >= 5
         weekly = 0 < weekend.mean() < 1 and level[weekend].mean() < 0.15 * level[~weekend].mean()
         regular = correlation(level, means_by(self.hour + 24 * weekend, level)) ** 2
-        if self.is_dark_at_night(name) and len(np.unique(self.full.column(name))) > 6:
+        if self._is_dark_at_night(name) and len(np.unique(self.full.column(name))) > 6:
             totals = np.unique(means_by(log.day, level).round(6))
             like_weather = len(totals) > 0.5 * len(log.dates) and not (weekly and regular > 0.6)
             if like_weather and not suggests(name, "people"):
@@ -168,7 +173,7 @@ class Disturbances:
         by_chance = 48 / len(log)
         return "occupancy" if regular > 0.3 + by_chance or suggests(name, "people") else "other"
 
-    def is_dark_at_night(self, name: str) -> bool:
+    def _is_dark_at_night(self, name: str) -> bool:
         values = self.log.column(name)
         by_hour = means_by(self.hour, values - np.quantile(values, 0.02))
         return bool((by_hour < 0.01 * by_hour.max()).mean() >= 0.12)

@@ -34,6 +34,12 @@ def means_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (np.bincount(group, values) / np.maximum(np.bincount(group), 1))[group]
 
 
+def unexplained(values: np.ndarray, causes: np.ndarray) -> np.ndarray:
+    """What is left of each column after least squares on the causes."""
+    values, causes = standardised(values), standardised(causes)
+    return values - causes @ np.linalg.lstsq(causes.T @ causes, causes.T @ values, rcond=1e-10)[0]
+
+
 def principal(values: Float[np.ndarray, "rows columns"], most: int) -> np.ndarray:
     """A few series that stand for many, whatever their order and their units."""
     scaled = standardised(values)

@@ -67,7 +67,10 @@ class Inference:
         if len(found) == 2:  # a zone's cooling setpoint is never below its heating setpoint
             lower, upper = sorted(found, key=lambda name: log.column(name).mean())
             apart = (log.column(upper) >= log.column(lower)).mean() > 0.98
-            if apart and len(self.zones) == 1:
+            unsure = min(abs(near[name].side(outdoor)) for name in found) < 1.5
+            shared = set(near[lower].zones) & set(near[upper].zones)
+            gap = np.median(near[upper].values - near[lower].values)
+            if apart and (len(self.zones) == 1 or (unsure and shared and gap >= 1)):
                 return {lower: "heating_setpoint", upper: "cooling_setpoint"}
         return sides
 
@@ -96,7 +99,9 @@ class Inference:
             ):
                 self.parts = [_curve(part, p) if p in heating else p for p in self.parts]
             else:
-                self.unread[part.name] = self._advice(part, beside[0].controls)
+                self.unread[part.name] = self._advice(
+                    part, {k: v for p in beside for k, v in p.controls.items()}
+                )
         else:
             self.parts += self._above_thermostats(part) or [part]
 
@@ -188,18 +193,20 @@ class Inference:
         return all((np.abs(each[:, busy]) < 1).mean() < 0.1 for each in leads)
 
     def _advice(self, part: Part, controls: Mapping[Control, Expression]) -> str:
-        supply = part.control == "supply_temp"
-        kind = "water" if self._is_hot(part) else "vav" if supply else "air"
-        lines = [
-            f'kind = "{kind}"',
-            f'{"supply_temp" if supply else "outdoor_air"} = "{part.name}"',
-            *(f'{key} = "{controls[key].text}"' for key in SETPOINTS if key in controls),
-        ]
-        guess = "the supply temperature" if supply else "the outdoor-air damper"
+        values = self.log.column(part.name)
+        if part.control == "supply_temp":
+            kind, guess = "water" if self._is_hot(part) else "vav", "the supply temperature"
+            line = f'supply_temp = "{part.name}"'
+        elif np.isin(values, (values.min(), values.max())).mean() > 0.9 and values.max() <= 1:
+            kind, guess, line = "air", "what runs the fans", f'running = "{part.name} > 0.5"'
+        else:
+            kind, guess, line = "air", "the outdoor-air damper", f'outdoor_air = "{part.name}"'
+        setpoints = (f'{key} = "{controls[key].text}"' for key in SETPOINTS if key in controls)
+        lines = ", ".join([f'kind = "{kind}"', line, *setpoints])
         return (
             f"Thermostats hold the zones, so the log does not show what {part.name} controls. "
             f"Describe its equipment in the study. If it is {guess}, add [equipment.plant] with "
-            f"{', '.join(lines)}, and the heating, cooling and fan that it has."
+            f"{lines}, and the heating, cooling and fan that it has."
         )
 
 

@@ -97,7 +97,10 @@ class Approach:
     def side(self, outdoor: str | None) -> float:
         """From -3, for surely cooling, to 3, for surely heating: three signs, each with a vote."""
         log, near = self.log, np.abs(self.gap) < NEAR
-        # Zones float above a heating setpoint.
+        # Zones float above a heating setpoint. If they never follow it, nothing else can tell.
+        lead = float(np.median(self.leads))
+        if not self.lands and abs(lead) > 1.5 and correlation(self.values, self.temperature) < 0.1:
+            return 3 * np.sign(lead)
         low, high = np.quantile(self.leads.mean(0), [0.03, 0.97]) - self.landing[0]
         votes = [(high + low) / 2]
         if near.mean() > 0.02:
