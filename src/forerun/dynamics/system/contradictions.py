@@ -77,11 +77,13 @@ def _outdoor(log: Log, disturbances: Disturbances) -> Iterator[str]:
     if not unlike and daily != [True, False]:
         return
     gain, clear = disturbances.gain(best, [*sunny, *claimed])
-    if gain > disturbances.gain(claimed[0], [*sunny, best])[0] + CLEARLY_BETTER and clear > 2:
+    better = clear > 2 and gain > disturbances.gain(claimed[0], [*sunny, best])[0] + CLEARLY_BETTER
+    if better or (unlike and daily == [True, False]):
+        error = f"cuts the squared error on unseen days by {-np.expm1(-gain):.0%}"
+        day = f"warms and cools with the day, as {claimed[0]} does not"
         yield (
-            f'[quantities] says {claimed[0]} = "outdoor_temperature", but the building follows '
-            f"{best}, which moves as outdoor air does: with it, the squared error on unseen days "
-            f"is {-np.expm1(-gain):.0%} less. Say that of {best} instead."
+            f'[quantities] says {claimed[0]} = "outdoor_temperature", but {best} is more like '
+            f"outdoor air: it {error if better else day}. Say that of {best} instead."
         )
 
 

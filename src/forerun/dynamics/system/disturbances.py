@@ -80,6 +80,7 @@ class Disturbances:
     def like_air(self, names: Sequence[str], sunny: Sequence[str]) -> list[str]:
         """Those that warm by day, and other smooth ones that help: in a dark winter, none may."""
         possible = list(filter(self._could_be_air, names))
+        possible = [name for name in possible if not self._falls_calm(name)] or possible
         warming = [name for name in possible if self.warms_by_day(name, sunny)]
         widest = max((self._celsius(name).std() for name in warming), default=0)
 
@@ -89,8 +90,13 @@ class Disturbances:
             against_the_day = bool(sunny) and self._afternoon(name, sunny) < -0.15
             return named or (smooth and not against_the_day and self.gain(name, sunny)[1] > CLEAR)
 
-        wide = (name for name in possible if self._celsius(name).std() > 0.5 * widest)
-        return [name for name in wide if name in warming or will_do(name)]
+        # Air that is indoors, or averaged over days, swings less than the air outside.
+        return [
+            name
+            for name in possible
+            if self._celsius(name).std() > (0.5 if name in warming else 1) * widest
+            and (name in warming or will_do(name))
+        ]
 
     def warms_by_day(self, name: str, sunny: Sequence[str]) -> bool:
         return self._afternoon(name, sunny) > 0.15 and self._roughness(name) < 0.12
@@ -206,6 +212,11 @@ class Disturbances:
         later = following(self.log, rest)
         later = following(self.log, later) if self.log.step < 5400 else later
         return float(np.var(later - rest) / (2 * values.var() + 1e-300))
+
+    def _falls_calm(self, name: str) -> bool:
+        """Wind comes near zero and never passes it, which a temperature does only by chance."""
+        values = self.log.column(name)
+        return bool(0 <= values.min() < 0.2 * values.mean() and self._roughness(name) > 0.03)
 
     def _could_be_air(self, name: str) -> bool:
         values = self._celsius(name)

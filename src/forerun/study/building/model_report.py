@@ -7,16 +7,9 @@ from forerun.core.findings import Finding
 from forerun.dynamics.fit.building import Building
 from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.replay import middle_week
-from forerun.estimators.building.support import Evidence, Support
+from forerun.estimators.building.support import Support
 from forerun.study.building.charts import rounded, stamps
-
-KINDS = {
-    "supply_temp": "a temperature that draws the zone towards it",
-    "valve": "a valve or power command",
-    "power": "a power",
-    "heating_setpoint": "a thermostat's setpoint",
-    "cooling_setpoint": "a thermostat's setpoint",
-}
+from forerun.study.building.plant_report import plant_tables
 
 
 def model_findings(building: Building, support: Support) -> list[Finding]:
@@ -27,7 +20,9 @@ def model_findings(building: Building, support: Support) -> list[Finding]:
             "warmer or cooler zone needs is poorly known. Add it, from the log or an EPW file."
         )
         found.append(Finding("no-outdoor-temperature", message, "warning"))
-    elif log.column(outdoor).max() < 40 < log.column(log.signals.states[0]).min():
+    elif (
+        log.column(outdoor).max() < 40 < log.mean(building.system.zones or log.signals.states).min()
+    ):
         message = (
             f"{outdoor} is taken to be in the same unit as the states, which "
             "makes it cold throughout. If it is in °C, give its `logged_unit` under [points]."
@@ -46,15 +41,18 @@ def model_findings(building: Building, support: Support) -> list[Finding]:
 
 
 def model_tables(building: Building, support: Support) -> list[Table]:
-    outdoor = building.system.weather.outdoor or "nothing"
     return [
+        *plant_tables(building),
         Table(
             "validation",
-            "How each action was read",
-            ["action", "read as", "effect", "meter", "own movement, %", "evidence"],
-            [_action_row(building, each) for each in support.evidence if not each.undescribed],
-            f"The outdoor temperature is taken from {outdoor}. If an action is misread, state "
-            "its `kind` in the study. Own movement is what nothing else in the log accounts for.",
+            "What the log shows of each action",
+            ["action", "own movement, %", "evidence"],
+            [
+                [each.action, round(100 * each.own_share, 0), each.grade]
+                for each in support.evidence
+                if not each.undescribed
+            ],
+            "Own movement is what nothing else in the log accounts for.",
         ),
         Table(
             "validation",
@@ -69,14 +67,6 @@ def model_tables(building: Building, support: Support) -> list[Table]:
             "errors as they happened, and models only what a candidate changes.",
         ),
     ]
-
-
-def _action_row(building: Building, evidence: Evidence) -> list[float | str | None]:
-    emitter = next(emitter for emitter in building.emitters if emitter.part.reads(evidence.action))
-    effect = "unknown" if evidence.grade == "blind" else "heats" if emitter.sign > 0 else "cools"
-    share = round(100 * evidence.own_share, 0)
-    kind, meter = KINDS.get(emitter.part.control, ""), emitter.meter or "none"
-    return [evidence.action, kind, effect, meter, share, evidence.grade]
 
 
 def model_charts(support: Support) -> list[Chart]:

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from forerun.core.errors import InputError
+from forerun.dynamics.system.system import System
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes
 from forerun.logs.points.catalogue import Catalogue
 from forerun.logs.read import Reading
 from forerun.logs.settings import LogSettings
 from forerun.study.building.draft.examples import cost_lines, policy_lines
+from forerun.study.building.draft.plant import doubted, equipment_lines, quantity_lines, read_plant
 from forerun.study.building.draft.points import Entry, Settings, entry
 from forerun.study.building.draft.roles import ACTIONS, Cast, cast, short_name
 from forerun.study.building.draft.survey import PLACE, Candidate, survey
@@ -69,7 +71,9 @@ def draft(logs: Sequence[str | Path], folder: Path, options: Mapping[str, Any]) 
     billed = [names[each] for each in chosen.billed]
     lines = [*top, *(f"# guess: {_comment(each)}" for each in guesses)]
     lines += _point_lines(chosen, names, entries) + _unused_lines(chosen, names, candidates)
-    lines += _signal_lines(chosen, names, reading.log)
+    system = read_plant(reading.log)
+    lines += _signal_lines(chosen, names, reading.log, system)
+    lines += quantity_lines(reading.log, system, roles) + equipment_lines(reading.log, system)
     bounds = {names[each]: _bounds(reading.log.columns[names[each]]) for each in chosen.actions}
     log = replace(reading.log, signals=replace(reading.log.signals, actions=bounds))
     lines += cost_lines(log, roles, billed) + policy_lines(log, roles)
@@ -136,7 +140,10 @@ def _unused_lines(
 
 
 def _signal_lines(
-    chosen: Cast, names: Mapping[Candidate, str], log: Log | None = None
+    chosen: Cast,
+    names: Mapping[Candidate, str],
+    log: Log | None = None,
+    system: System | None = None,
 ) -> list[str]:
     lines = ["", "# guess: every part below was chosen from the points' names.", "[signals]"]
     for part, meaning in (
@@ -155,7 +162,12 @@ def _signal_lines(
     for each in chosen.actions:
         low, high = _bounds(each.values if log is None else log.columns[names[each]])
         bounds = f"min = {low}, max = {high}"
-        lines.append(f'{names[each]} = {{ {bounds}, kind = "{ACTIONS[each.kind]}" }}')
+        name, kind = names[each], ACTIONS[each.kind]
+        lines.append(
+            f'{name} = {{ {bounds} }}  # guess: by its name kind = "{kind}", but not by its values'
+            if doubted(system, name, kind)
+            else f'{name} = {{ {bounds}, kind = "{kind}" }}'
+        )
     if not chosen.actions:
         lines.append("# None was found. `check` runs without one, but `evaluate` needs one:")
         lines.append("# supply_temp = { min = 20, max = 65 }")
