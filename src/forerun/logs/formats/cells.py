@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forerun.core.errors import InputError
+from forerun.logs.distinct import distinct
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points import units
 
@@ -38,21 +39,16 @@ class Cells:
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
-    """Distinct cells, how often each occurs, and their parts."""
+    """Cells and their parts."""
     cell = pl.col("cell").str.normalize("NFKC").str.strip_chars(" \t\r\"'")
     cell = cell.str.replace("\N{MINUS SIGN}", "-").str.replace(
         "\N{RIGHT SINGLE QUOTATION MARK}", "'"
     )
     bare = cell.str.replace(r" *\{.*$", "")  # Niagara: 68.1 °F {ok} @ def
-    return (
-        text.drop_nulls()
-        .alias("cell")
-        .value_counts()
-        .with_columns(
-            bare.str.extract_groups(_NUMBER).struct.unnest(),
-            word=bare.str.to_lowercase(),
-            flagged=cell.str.extract(r"\{(.*)\}").str.contains(BAD_STATUS).fill_null(False),
-        )
+    return text.to_frame("cell").with_columns(
+        bare.str.extract_groups(_NUMBER).struct.unnest(),
+        word=bare.str.to_lowercase(),
+        flagged=cell.str.extract(r"\{(.*)\}").str.contains(BAD_STATUS).fill_null(False),
     )
 
 
@@ -92,9 +88,10 @@ def read_cells(
             name, f"{place}: {name} holds {column.dtype}, not numbers. Choose another column."
         )
         return Cells(np.full(len(column), np.nan), np.zeros(len(column), bool))
-    text = column.cast(pl.String)
-    parts = _split(text)
-    count, word = parts["count"].to_numpy(), parts["word"]
+    text, index = distinct(column)
+    count = np.bincount(index + 1, minlength=len(text) + 1)[1:]
+    parts = _split(text).with_columns(count=count)
+    word = parts["word"]
     numbers = _numbers(parts, decimal or _column_mark(parts, usual, name, place))
     numbers, unit = _in_one_unit(numbers, parts, stated, name, notes)
     meanings = WORDS | {key.strip().lower(): value for key, value in (words or {}).items()}
@@ -113,7 +110,6 @@ def read_cells(
     notes.count("missing-cells", "Cells marked as missing: {}.", name, count[missing].sum())
     note_flagged(notes, name, count[flagged].sum())
     # An empty cell is null, and takes the extra entry at the end.
-    index = text.cast(pl.Enum(parts["cell"])).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     values = np.append(np.where(flagged, np.nan, values), np.nan)
     return Cells(values[index], np.append(~empty | flagged, False)[index], unit)
 

@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from forerun.core.errors import InputError
+from forerun.logs.distinct import distinct
 from forerun.logs.formats.cells import BAD_STATUS, Cells, note_flagged, read_cells
 from forerun.logs.formats.energyplus import outside_sizing, with_year
 from forerun.logs.formats.layout import Export, Source
@@ -176,10 +177,11 @@ def _cells(
     export, column = source.export, cells_of(rows, source.column)
     stated = source.unit
     if source.unit_column is not None:
-        beside = rows[key(source.unit_column)].cast(pl.String).fill_null("")
-        if len(distinct := beside.unique()) == 1:
-            stated = units.spelling(distinct[0].strip(' "\r')) or stated
+        spellings = rows[key(source.unit_column)].unique().drop_nulls()
+        if len(spellings) == 1:
+            stated = units.spelling(str(spellings[0]).strip(' "\r')) or stated
         else:
+            beside = rows[key(source.unit_column)].cast(pl.String).fill_null("")
             number = column.cast(pl.String).str.contains(r"\d\s*$")
             column = column.cast(pl.String) + (" " + beside).zip_with(number, pl.Series([""]))
     usual = None if column.dtype.is_numeric() else export.decimal
@@ -195,10 +197,8 @@ def _cells(
     )
     values = cells.values
     if export.status is not None:
-        status = rows[key(export.status)].cast(pl.String)
-        flags = status.unique()
-        faults = flags.filter(flags.str.contains(BAD_STATUS))
-        bad = status.is_in(faults.to_list()).fill_null(False).to_numpy()
+        flags, index = distinct(rows[key(export.status)])
+        bad = np.append(flags.str.contains(BAD_STATUS).to_numpy(), False)[index]
         note_flagged(notes, name, int((bad & np.isfinite(values)).sum()))
         values = np.where(bad, np.nan, values)
     return Cells(values, cells.present, cells.unit or stated)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from forerun.logs.formats.header import Head
 from forerun.logs.formats.sheets import Delimited, Sheet, key
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d(:\d\d)?(\.\d+)?(Z?)")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[ T])\d\d:\d\d:\d\d(?P<fraction>\.\d+)?(?P<zone>Z?)")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -43,14 +42,13 @@ def read_long(
         plain = decimal != "," and _is_plain(sheet, column, decimal)
         columns += _numbers_and_words(column) if plain else [_packed(column)]
     matters = not trimmed and pl.any_horizontal(pl.col(map(key, values)).is_not_null())
-    if len(time) == 1 and (spelling := _iso_spelling(sheet.head, time[0])):
+    if len(time) == 1 and (iso := _ISO.fullmatch(sheet.head.sample[0][time[0]])):
         text = pl.col(key(time[0]))
-        stamps = text.str.to_datetime(spelling, strict=False, time_unit="ms")
-        stamps = stamps.dt.truncate("1s") if "%.f" in spelling else stamps
+        stamps = _iso_stamps(text, iso)
         other = (stamps.is_null() & text.is_not_null()).alias("other")
         frame = sheet.select([stamps, other, *columns], matters=matters)
         if not frame["other"].any():
-            return LongRows(_stripped(frame.drop("other"), labels), spelling.endswith("Z"))
+            return LongRows(_stripped(frame.drop("other"), labels), bool(iso["zone"]))
         del frame
     frame = sheet.select([*map(_packed, time), *columns], matters=matters)
     return LongRows(_stripped(frame, labels), False)
@@ -84,11 +82,12 @@ def _is_plain(sheet: Delimited, column: int, decimal: str | None) -> bool:
     return (sheet.separator == "," or decimal == ".") and numbers > len(sheet.head.sample) / 4
 
 
-def _iso_spelling(head: Head, column: int) -> str | None:
-    match = _ISO.fullmatch(head.sample[0][column])
-    if not match:
-        return None
-    return f"%Y-%m-%d{match[1]}%H:%M{':%S' * bool(match[2])}{'%.f' * bool(match[3])}{match[4]}"
+def _iso_stamps(text: pl.Expr, first: re.Match[str]) -> pl.Expr:
+    """Those that are spelt like the first, to the second. A format with no fraction is faster."""
+    if first["fraction"] or first["zone"]:
+        alike = text.str.contains(rf"^.{{19}}(\.\d+)?{first['zone']}$")
+        text = pl.when(alike).then(text.str.head(19))
+    return text.str.to_datetime(f"%Y-%m-%d{first['gap']}%H:%M:%S", strict=False, time_unit="ms")
 
 
 def _stripped(frame: pl.DataFrame, labels: Sequence[int]) -> pl.DataFrame:

@@ -71,7 +71,7 @@ def resample(
             "Points logged on change were held until the next, in steps: {}. To limit that, set "
             "the point's `hold`."
         )
-        longest = (np.minimum(until, grid.times[-1]) - time).max(initial=0)
+        longest = (np.minimum(until, grid.start + grid.count * grid.step) - time).max(initial=0)
         notes.count("held", message, f"{name} (up to {longest / 3600:.3g} h)", held)
     return result
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from forerun.core.errors import InputError
+from forerun.logs.distinct import distinct
 from forerun.logs.log import DAY
 from forerun.logs.notes import Notes
 from forerun.logs.settings import LogSettings
@@ -78,14 +79,9 @@ def read_stamps(
             f"{place}: the time column holds {first.dtype}, not dates. Name the right column with "
             "[log] time."
         )
-    if len(columns) == 1 and first.dtype == pl.Categorical:  # each distinct stamp is read once
-        distinct = first.unique(maintain_order=True)
-        codes, own = (
-            x.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for x in (first, distinct)
-        )
-        places = np.zeros(own.max() + 2, np.int64)
-        places[own] = np.arange(len(own))
-        return read_stamps([distinct.cast(pl.String)], settings, place, notes).take(places[codes])
+    if len(columns) == 1 and isinstance(first.dtype, pl.Categorical):
+        cells, index = distinct(first)
+        return read_stamps([cells.extend_constant(None, 1)], settings, place, notes).take(index)
     if len(columns) == 2:
         if columns[1].dtype == pl.Duration:  # a workbook's [h]:mm:ss
             dates = read_stamps(columns[:1], settings, place, notes)
@@ -104,9 +100,8 @@ def read_stamps(
     first = first.cast(pl.String)
     if 2 * _as_numbers(first.drop_nulls().head(20)).count() > len(first.drop_nulls().head(20)):
         return _from_numbers(_as_numbers(first).to_numpy(), settings, place, notes)
-    if first.str.contains(
-        r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d$"
-    ).all():  # the usual form, read faster
+    # The usual form is read faster.
+    if first.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d$").all():
         parsed = first.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, cache=False)
         if parsed.null_count() == first.null_count():
             return _from_datetimes(parsed)
@@ -168,13 +163,13 @@ def _from_text(text: pl.Series, settings: LogSettings, place: str, notes: Notes)
             text = text.zip_with(text.str.contains(":"), text.str.replace(pattern, spelling))
     tails = text.str.extract(r"\d{1,2}:\d\d.*", 0).fill_null("")
     dates = text.str.strip_suffix(tails).fill_null("")
-    times, time_of = _distinct(tails.str.replace(r"(:\d\d:\d\d)[.,]\d+", "$1"))
+    times, time_of = distinct(tails.str.replace(r"(:\d\d:\d\d)[.,]\d+", "$1"))
     zones = _zones(settings.timezone)
     seconds, offset, named, rest = zip(*(_time(each, zones) for each in times), strict=True)
     if any(rest):  # the date, or its year, follows the time
         dates = dates + " " + pl.Series(rest).gather(time_of)
-    spellings, date_of = _distinct(dates)
-    days = read_dates(spellings, settings.date_order, settings.year, place, notes)
+    spellings, date_of = distinct(dates)
+    days = read_dates(spellings.to_list(), settings.date_order, settings.year, place, notes)
     clock = days[date_of] * DAY + np.array(seconds)[time_of]
     used = np.unique(time_of[np.isfinite(clock)]) if any(named) else ()
     names = {named[i] for i in used} - {""}
@@ -186,12 +181,6 @@ def _from_text(text: pl.Series, settings: LogSettings, place: str, notes: Notes)
     if np.isnan(offset).all():
         return Stamps(clock)
     return Stamps(clock, np.array(offset)[time_of], bool(names) and names <= {"z", "utc"})
-
-
-def _distinct(text: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The distinct values in order, and each row's index among them."""
-    values = text.unique(maintain_order=True)
-    return values.to_list(), text.cast(pl.Enum(values)).to_physical().to_numpy()
 
 
 def _zones(timezone: str | None) -> dict[str, float]:
