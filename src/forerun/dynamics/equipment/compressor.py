@@ -26,6 +26,7 @@ class HeatPump(NamedTuple):
     # and the outdoor temperature below which it is locked out.
     capacity: Value = 1e3
     lockout: Value = -100.0
+    droop: Value = 0.0  # of the share of Carnot's COP, for each kelvin of supply
 
     def draw(self, load: Value, supply: Value, outdoor: Value, xp: ModuleType = np) -> Value:
         allowed = 1 / (1 + xp.exp(xp.minimum(self.lockout - outdoor, 30)))
@@ -34,7 +35,8 @@ class HeatPump(NamedTuple):
         backup = (load - most + xp.hypot(load - most, 0.2 * xp.minimum(most, abs(load)))) / 2
         pumped = load - backup
         pumped = pumped + self.standby * firing(pumped, self.typical, xp)
-        return pumped / cop(supply, supply - outdoor, self.approach, xp) + backup
+        strained = xp.exp(self.droop * (supply - 35))
+        return pumped * strained / cop(supply, supply - outdoor, self.approach, xp) + backup
 
 
 class Chiller(NamedTuple):

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from jaxtyping import Float
 
 from forerun.core.arrays import Array
 from forerun.core.equipment import Part
+
+if TYPE_CHECKING:
+    from forerun.dynamics.equipment.source import SourceLaw
 
 Value: TypeAlias = float | Float[Array, "..."]  # all of one call's broadcast together
 Lagged: TypeAlias = Float[Array, "lags ..."]
@@ -32,6 +35,11 @@ class Law(Protocol):
         """The forward function. `earlier` is the heat on the step before."""
 
 
+class FittedSource(NamedTuple):
+    best: "SourceLaw"
+    members: tuple["SourceLaw", ...]  # one for each resample
+
+
 @dataclass(frozen=True, eq=False)
 class Emitter:
     """One reading of a part, fitted. Heat is in the meter's units, or on a scale of its own."""
@@ -44,3 +52,6 @@ class Emitter:
     laws: tuple[Law, ...]  # one for all models, or one for each resample
     meter: str | None = None  # the meter that measures this heat
     share: float = 1.0  # of a change in this heat, how much shows on that meter
+    source: FittedSource | None = None
+    drawn: bool = False  # whether that meter reads what the source draws, and not the heat itself
+    most: Float[np.ndarray, " rows"] | None = None  # the capacity, where the log shows it

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
-from forerun.dynamics.equipment.emitter import Emitter, Law
 from forerun.dynamics.fit.balance import NEIGHBOUR_LAGS
 from forerun.dynamics.fit.forms import Fits, emitters_of
-from forerun.dynamics.fit.meters import fit_meter, spare
+from forerun.dynamics.fit.meters import spare
+from forerun.dynamics.fit.slots import Layout, Slot, slot_of
 from forerun.dynamics.fit.units.replayed import FittedUnit
 from forerun.dynamics.rollout.controls import Controls
-from forerun.dynamics.rollout.emitters import Emitters, Logged
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.rollout.meters import Meters
 from forerun.dynamics.rollout.tracers import Tracers
@@ -20,9 +18,6 @@ from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.heat import Balance
 from forerun.dynamics.zones.lags import LAGS, decays
 from forerun.logs.log import Log
-
-# A place in the rollout. Forms that read a part by different laws give it one for each.
-Slot = tuple[type, str, tuple[str, ...]]
 
 
 def assemble(
@@ -33,27 +28,10 @@ def assemble(
     tracers: tuple[Tracers, ...],
     resamples: np.ndarray,
 ) -> Ensemble:
-    emitters = [{_slot(each): each for each in emitters_of(fits)} for fits in forms]
-    known = {slot: each for form in emitters for slot, each in form.items()}
-    laws = list(dict.fromkeys(slot[0] for slot in known))
-    slots = sorted(known, key=lambda slot: laws.index(slot[0]))
-    controls = Controls.of(
-        log,
-        [
-            *(each.part.command for each in known.values()),
-            *(control for each in units for control in each.expressions),
-        ],
-    )
-    plant = tuple(
-        _emitters(log, controls, {s: known[s] for s in slots if s[0] is law}, emitters, resamples)
-        for law in laws
-    )
-    inputs, balance = _balance(log, system, forms, slots, len(resamples))
-    metered = np.zeros((len(forms), len(log.signals.meters), len(slots), len(resamples)))
-    for form, own in zip(metered, emitters, strict=True) if slots else ():
-        for gains, name in zip(form, log.signals.meters, strict=True):
-            places = [slots.index(slot) for slot in own]
-            gains[places] = fit_meter(log, system, name, list(own.values()), resamples)
+    layout = Layout(log, system, [emitters_of(fits) for fits in forms], resamples)
+    read = [*layout.controls, *(control for each in units for control in each.expressions)]
+    controls = Controls.of(log, read)
+    inputs, balance = _balance(log, system, forms, layout.slots, len(resamples))
     nothing = np.zeros((3, len(forms) * len(resamples)))
     levels = [
         np.reshape(
@@ -64,12 +42,12 @@ def assemble(
     return Ensemble(
         np.tile(np.arange(len(forms)), len(resamples)),
         controls,
-        plant,
+        layout.plant(controls),
         tuple(each.plant(log.signals.states, controls) for each in units),
         tracers,
         tuple(index for index, each in enumerate(units) if each.unit.moves_air),
         balance,
-        Meters(np.concatenate([alternate(list(metered)), *levels], 1), spare(log)),
+        Meters(np.concatenate([alternate(list(layout.metered())), *levels], 1), spare(log)),
         inputs,
         decays(log.step),
         system.weather.draughts(log),
@@ -90,40 +68,6 @@ def resolution(values: np.ndarray) -> float:
     return round(step, 6) if on_grid else 0.0
 
 
-def _slot(emitter: Emitter) -> Slot:
-    return type(emitter.laws[0]), emitter.part.name, emitter.zones
-
-
-def _stacked(laws: Sequence[Law]) -> Law:
-    return jax.tree.map(lambda *leaves: np.stack(leaves, -1, dtype=float), *laws)
-
-
-def _emitters(
-    log: Log,
-    controls: Controls,
-    slots: dict[Slot, Emitter],
-    forms: list[dict[Slot, Emitter]],
-    resamples: np.ndarray,
-) -> Emitters:
-    """Where a form leaves a slot empty, another's emitter fills it, and nothing reads its heat."""
-    filled = [[form.get(slot, other) for slot, other in slots.items()] for form in forms]
-    members = [
-        _stacked([each.laws[member % len(each.laws)] for each in form])
-        for member in range(len(resamples))
-        for form in filled
-    ]
-    felt, share = np.zeros((2, max(len(each.zones) for each in slots.values()), len(slots)))
-    for index, each in enumerate(slots.values()):
-        felt[: len(each.zones), index] = [log.signals.states.index(zone) for zone in each.zones]
-        share[: len(each.zones), index] = 1 / len(each.zones)
-    logged = Logged(
-        np.array([[each.heat for each in form] for form in filled]).T,
-        np.array([[each.record for each in form] for form in filled]).T,
-    )
-    control = np.array([controls.index(each.part.command) for each in slots.values()])
-    return Emitters(_stacked(members), logged, control, felt.astype(int), share)
-
-
 def _balance(
     log: Log, system: System, forms: list[Fits], slots: list[Slot], members: int
 ) -> tuple[np.ndarray, Balance]:
@@ -140,7 +84,7 @@ def _balance(
             for zone in group.zones:
                 own: dict[str | Slot, np.ndarray] = {zone: fit.thetas[fit.places["own"]]}
                 own.update(zip(group.neighbours, padded, strict=True))
-                own.update((_slot(each), response) for each, response in fit.responses.items())
+                own.update((slot_of(each), response) for each, response in fit.responses.items())
                 for source, response in own.items():
                     empty = np.zeros((len(forms), LAGS, members))
                     found[zone].setdefault(source, empty)[form] = response

@@ -1,6 +1,7 @@
 """Emitters whose heat a meter measures: by water temperature, or by valves or power commands."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.valve import PIECES, Valve, ramps
 from forerun.dynamics.equipment.water import Water
+from forerun.dynamics.fit.duties import gate, travel
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
-from forerun.dynamics.system.system import command_range
 from forerun.dynamics.zones.lags import LAGS, bank, previous, within
 from forerun.logs.log import Log
 
@@ -22,27 +23,33 @@ def polarity(values: np.ndarray) -> int:
     return -1 if values.mean() < 0 else 1
 
 
-def _resting(values: np.ndarray) -> float:
-    """The lowest reading, if the meter often rests there."""
-    low = float(np.quantile(values, 0.005))
-    return low if (values < low + 0.005 * np.ptp(values)).mean() > 0.02 else -np.inf
+class Measured(NamedTuple):
+    """The heat that a meter shows."""
+
+    heat: np.ndarray
+    most: np.ndarray | None  # the capacity on each row, if the plant was seen at it
+    weathered: bool = False  # whether the outdoor air may change what a command gives
+
+    @property
+    def awake(self) -> float:
+        return 0.02 * float(np.quantile(np.abs(self.heat), 0.999)) + 1e-12
+
+    @property
+    def ceiling(self) -> np.ndarray | float:
+        return np.inf if self.most is None else self.most
 
 
-def fit_water(
-    log: Log, part: Part, meter: str, sign: int, resamples: np.ndarray
-) -> tuple[float, list[Emitter]]:
-    """heat = Σ αₖ (u - lagₖ(zone)) - Σ βₖ lagₖ(heat) + ..., while the water gives any.
+class LawFit(NamedTuple):
+    predicted: np.ndarray  # the heat on each row, one step ahead
+    emitters: list[Emitter]  # with a law for each resample
 
-    Returns the part of the meter's spread that the law misses, and the emitter.
-    """
-    supply, share = log.evaluate(part.command), polarity(log.column(meter))
-    reading = share * log.column(meter)
-    rest = _resting(reading)
-    floor = -np.inf if rest == -np.inf and reading.min() < 0 else 0.0  # it heats and cools
-    heat = np.maximum(reading - (rest if rest > -np.inf else 0), floor)
-    awake = 0.02 * float(np.quantile(np.abs(heat), 0.999)) + 1e-12
-    cap = -_resting(-heat) if len(np.unique(supply)) > 5 else np.inf  # a plant at its capacity
-    running = (heat > floor + awake / 2) & (heat < cap - awake / 2) & (log.age > 0)
+
+def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.ndarray) -> LawFit:
+    """heat = Σ αₖ (u - lagₖ(zone)) - Σ βₖ lagₖ(heat) + ..., while the water gives any."""
+    supply, on, heat, awake = log.evaluate(part.command), gate(log, part), seen.heat, seen.awake
+    floor = -np.inf if heat.min() < 0 else 0.0  # it heats and cools
+    capped = heat >= seen.ceiling - awake / 2
+    running = (heat > floor + awake / 2) & ~capped & (log.age > 0) & (on > 0.9)
     earlier = previous(log, heat)
     terms = Terms()
     terms.add("heat", -heat, positive=True)
@@ -53,6 +60,8 @@ def fit_water(
     for name in log.signals.disturbances:
         terms.add(("given", name), bank(log, log.column(name))[:, :5:2])
     matrix, unit, memory = terms.matrix(), terms.pick("heat"), 0.0
+    if running.sum() < len(unit):
+        return LawFit(np.zeros(len(log)), [])
     still_running = running & previous(log, running)
     for _ in range(3):
         # Slow errors, such as unknown starting temperatures, must not outvote the quick response.
@@ -65,34 +74,45 @@ def fit_water(
 
     def law(theta: np.ndarray) -> Water:
         lift, past, start = (theta[terms.places[name]] for name in ("lift", "past", "start"))
-        return Water(sign * lift.sum(), sign * lift, past, floor, cap, start[0], awake)
+        return Water(sign * lift.sum(), sign * lift, past, floor, np.inf, start[0], awake)
 
     laws = [law(solve(np.tensordot(each, grams, 1), terms.positive, unit)) for each in resamples]
     slow = law(theta).slowing(earlier)
     wanted = matrix @ theta + heat * slow
-    miss = np.std(law(theta).heat(wanted, 0.0, earlier) - heat) / heat.std()
-    beyond = np.where(heat < cap - awake / 2, np.minimum(wanted, heat), np.maximum(wanted, heat))
-    wanted = np.where(running | (log.age == 0) & (heat > awake), heat * slow, beyond)
-    return miss, [Emitter(part, part.zones, sign, heat, wanted, tuple(laws), meter, share)]
+    predicted = on * np.minimum(law(theta).heat(wanted, 0.0, earlier), seen.ceiling)
+    beyond = np.where(capped, np.maximum(wanted, heat), np.minimum(wanted, heat))
+    given = np.where(running | (log.age == 0) & (heat > awake), heat * slow, beyond)
+    record = np.where(on > 0.9, given, wanted)
+    emitter = Emitter(part, part.zones, sign, heat, record, tuple(laws), most=seen.most)
+    return LawFit(predicted, [emitter])
 
 
 def fit_valves(
     log: Log,
     parts: Sequence[Part],
-    meter: str,
+    seen: Measured,
     sign: int,
+    outdoor: str | None,
     resamples: np.ndarray,
     rng: np.random.Generator,
-) -> tuple[float, list[Emitter]]:
+) -> LawFit:
     """meter = base + Σ φ(u) (1 - s) over the parts, by Gauss-Newton steps."""
-    share, lags = polarity(log.column(meter)), within(log.step, 10)
-    reading = share * log.column(meter)
+    reading, lags = seen.heat, within(log.step, 10)
     zones = {part.name: part.zones for part in parts}
-    ends = {part.name: command_range(log, part.command) for part in parts}
-    openings = {part.name: ramps(log.evaluate(part.command), *ends[part.name]).T for part in parts}
-    slope = abs(np.polyfit(sum(each.sum(1) for each in openings.values()), reading, 1)[0]) + 1e-12
+    ends = {part.name: travel(log, part) for part in parts}
+    on = {part.name: gate(log, part) for part in parts}
+    openings = {
+        part.name: (ramps(log.evaluate(part.command), *ends[part.name]) * on[part.name]).T
+        for part in parts
+    }
+    # A warmer supply does what a cooler zone does.
+    felt = {part.name: log.mean(part.zones) - supply_of(log, part) for part in parts}
+    opened = np.sum([each.sum(1) for each in openings.values()], axis=0)
+    slope = abs(np.cov(opened, reading)[0, 1]) / (opened.var() + 1e-12) + 1e-12
     curves = {name: slope * each.sum(1) for name, each in openings.items()}
     pushbacks = dict.fromkeys(zones, np.zeros(len(log)))
+    weather = log.matrix((outdoor,) if outdoor and seen.weathered else ())
+    fitted = (log.age > 0) & ((reading < seen.ceiling - seen.awake / 2) | _on_off(opened))
     noise = 0.05 * reading.std()
     for _ in range(4):
         terms, causes = Terms(), {}
@@ -100,19 +120,23 @@ def fit_valves(
         terms.add("meter", sum(curves.values()) - sum(heats.values()) - reading, positive=True)
         for name, opening in openings.items():
             past = previous(log, bank(log, heats[name]))[:, :lags]
-            causes[name] = np.column_stack([sign * log.mean(zones[name]), past])
+            causes[name] = np.column_stack([sign * felt[name], past, weather])
             causes[name] -= causes[name].mean(0)
             terms.add(("rise", name), opening * (1 - pushbacks[name])[:, None], positive=True)
-            terms.add(("push", name), -curves[name][:, None] * causes[name], positive=True)
+            pushes = -curves[name][:, None] * causes[name]
+            terms.add(("push", name), pushes[:, : lags + 1], positive=True)
+            terms.add(("weather", name), pushes[:, lags + 1 :])
         terms.add("base", np.ones(len(log)))
         matrix = terms.matrix()
-        grams = block_grams(log, matrix * (log.age > 0)[:, None])
+        grams = block_grams(log, matrix * fitted[:, None])
         firmness = 5 * noise / (BEND * slope)  # a meter's errors are far from independent
         theta = _solve_valves(terms, grams.sum(0), firmness, 0.0)
         for name, opening in openings.items():
             curves[name] = opening @ theta[terms.places["rise", name]]
-            pushbacks[name] = causes[name] @ theta[terms.places["push", name]]
-        noise = max(np.std(matrix @ theta), 1e-4 * reading.std())
+            pushbacks[name] = (
+                causes[name] @ theta[terms.pick(("push", name), ("weather", name)) > 0]
+            )
+        noise = max(np.std(matrix @ theta * fitted), 1e-4 * reading.std())
     refits = [
         _solve_valves(terms, np.tensordot(counts, grams, 1), firmness, BEND * slope * rng.normal())
         for counts in resamples
@@ -130,9 +154,21 @@ def fit_valves(
     for part in parts:
         heat = measured * (heats[part.name] + 1e-9) / (total + 1e-9 * len(parts))
         laws = tuple(law(each, part.name) for each in refits)
-        explained = (heat, pushbacks[part.name], laws, meter, share)
-        emitters.append(Emitter(part, part.zones, sign, *explained))
-    return float((total + theta[-1] - reading).std() / reading.std()), emitters
+        most = seen.most if len(parts) == 1 else None
+        emitters.append(
+            Emitter(part, part.zones, sign, heat, pushbacks[part.name], laws, most=most)
+        )
+    return LawFit(np.minimum(total + theta[-1], seen.ceiling), emitters)
+
+
+def supply_of(log: Log, part: Part) -> np.ndarray | float:
+    return log.evaluate(part.controls["supply_temp"]) if "supply_temp" in part.controls else 0.0
+
+
+def _on_off(opening: np.ndarray) -> bool:
+    """Whether the command is hardly ever between its ends, so that only they can show its curve."""
+    inside = (opening > opening.min()) & (opening < opening.max())
+    return bool(inside.mean() < 0.1)
 
 
 def _solve_valves(terms: Terms, gram: np.ndarray, firmness: float, bend: float) -> np.ndarray:

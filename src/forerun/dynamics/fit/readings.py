@@ -7,50 +7,104 @@ import numpy as np
 from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.balance import fit_zone, heat_columns, zone_terms
-from forerun.dynamics.fit.emitters import fit_valves, fit_water
+from forerun.dynamics.fit.duties import Ventilation, duties, gate, meter_of, signs
 from forerun.dynamics.fit.least_squares import solve
+from forerun.dynamics.fit.lockouts import in_season, with_lockout
+from forerun.dynamics.fit.metered import MAX_SHARING, TRUSTED, Explained, Metering, working
+from forerun.dynamics.fit.meters import Meter, with_source
 from forerun.dynamics.fit.noise import Noise
+from forerun.dynamics.fit.resolution import windows
 from forerun.dynamics.fit.unmetered import Guess, guesses, realise
 from forerun.dynamics.system.system import System
 from forerun.dynamics.zones.lags import bank
 from forerun.logs.log import Log
 
-TRUSTED, PLAUSIBLE = 0.1, 0.3  # the part of a meter's spread that an emitter's law may miss
 SAMPLE = 9000  # rows on which readings are compared
 RANKS = (0, 1, 2, 3, 5, 8)  # the readings kept: the best few are alike, so reach past them
-MAX_SHARING = 8  # valves that one meter can tell apart
+METER_WEIGHT = 0.1  # of each row, when a meter judges readings: its errors are not independent
 
 
 def weigh_readings(
     log: Log, system: System, resamples: np.ndarray, rng: np.random.Generator
 ) -> list[list[Emitter]]:
-    """For each part with no thermostat, its likeliest readings, best first."""
-    metered = _metered(log, system, resamples, rng)
-    ranks = RANKS if len(system.parts) <= MAX_SHARING else RANKS[::2]  # many zones average out
-    ranked: list[list[Emitter | Guess]] = []
-    for part in (part for part in system.parts if not part.thermostatic):
-        miss, emitters = metered.get(part.name, (np.inf, []))
-        guessed = [] if miss < TRUSTED else guesses(log, _commanded(part))
-        options: list[Emitter | Guess] = [*emitters, *guessed]
-        if len(options) > 1:
-            rows = _busiest(log.evaluate(part.command))
-            sample = log.select(rows)
-            measured = [replace(each, heat=each.heat[rows]) for each in emitters]
-            losses = _losses(sample, system, [*measured, *realise(sample, guessed)])
-            close = losses.min() + 10 + 0.01 * len(sample)
-            order = np.argsort(losses)[[rank for rank in ranks if rank < len(options)]]
-            options = [options[index] for index in order if losses[index] <= close]
-        ranked.append(options)
+    """For each duty of a part with no thermostat, its likeliest readings, best first."""
+    jobs = [
+        [_as_run(log, system, part, each) for each in rivals]
+        for part in system.parts
+        if not part.thermostatic
+        for rivals in duties(log, system, part)
+    ]
+    explained = Metering(log, system, resamples, rng).explain(jobs)
+    ranked = [_ranked(log, system, *each) for each in zip(jobs, explained, strict=True)]
     wanted = [each for options in ranked for each in options if isinstance(each, Guess)]
     realised = dict(zip(wanted, realise(log, wanted), strict=True))
-    return [
+    found = [
         [realised[each] if isinstance(each, Guess) else each for each in options]
         for options in ranked
     ]
+    plant = [options[0] for options in found]
+    return [
+        [with_source(log, system, each, plant, len(resamples), rng) for each in options]
+        for options in found
+    ]
 
 
-def _commanded(part: Part) -> list[Part]:
-    return [each for each in part.readings if not each.thermostatic]
+def _as_run(log: Log, system: System, whole: Part, duty: Part) -> Part:
+    """One side of a part that both heats and cools works only in its season."""
+    if not (whole.heating and whole.cooling) or isinstance(duty, Ventilation):
+        return duty
+    sign, meter = signs(duty)[0], meter_of(duty)
+    if meter and whole.heating.meter != whole.cooling.meter:
+        locked = with_lockout(log, system, duty, sign, working(log, meter))
+        if locked is not duty:
+            return locked
+    signed = duty.command != whole.controls.get(duty.control, duty.command)
+    return duty if signed else in_season(log, system, duty, sign)
+
+
+def _ranked(
+    log: Log, system: System, rivals: list[Part], explained: Explained
+) -> list[Emitter | Guess]:
+    """Those that a meter measures, and guesses too unless it does so closely."""
+    miss, emitters = explained
+    guessed = [] if miss < TRUSTED else guesses(log, rivals)
+    options: list[Emitter | Guess] = [*emitters, *guessed]
+    if len(options) == 1:
+        return options
+    rows = _busiest(log.evaluate(rivals[0].command) * gate(log, rivals[0]))
+    sample = log.select(rows)
+    measured = [replace(each, heat=each.heat[rows]) for each in emitters]
+    unmeasured = realise(sample, guessed)
+    losses = _losses(sample, system, [*measured, *unmeasured])
+    losses[len(measured) :] += _meter_losses(sample, system, unmeasured)
+    close = losses.min() + 10 + 0.01 * len(sample)
+    ranks = RANKS if len(system.parts) <= MAX_SHARING else RANKS[::2]  # many zones average out
+    order = np.argsort(losses)[[rank for rank in ranks if rank < len(options)]]
+    return [options[index] for index in order if losses[index] <= close]
+
+
+def _meter_losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray | float:
+    """How much worse than the best each guess explains a meter that is shared, or coarse."""
+    if not emitters:
+        return 0.0
+    part, rng = emitters[0].part, np.random.default_rng(0)
+    alone = len(system.parts) == len(log.signals.meters) == 1
+    coarse = alone and windows(log, log.signals.meters[0]) is not None
+    if not (name := meter_of(part) or (coarse and log.signals.meters[0])):
+        return 0.0
+    meter = Meter(log, system, name)
+    # Other parts on this meter are not yet fitted, so their commands stand for them.
+    others = [
+        each
+        for other in system.parts
+        if other.name != part.name and name in (meter_of(other), other.fan)
+        for each in bank(log, log.evaluate(other.command)).T[:3]
+    ]
+    sizes = []
+    for each in emitters:
+        loads = meter.loads([with_source(log, system, each, None, 1, rng)])
+        sizes.append(np.sum((errors := meter.errors([*loads.values(), *others])) ** 2) + 1e-12)
+    return min(METER_WEIGHT * len(log), len(errors)) * np.log(np.array(sizes) / min(sizes))
 
 
 def _busiest(command: np.ndarray) -> np.ndarray:
@@ -60,43 +114,6 @@ def _busiest(command: np.ndarray) -> np.ndarray:
     return (np.arange(len(command)) - start) // SAMPLE == 0
 
 
-def _metered(
-    log: Log, system: System, resamples: np.ndarray, rng: np.random.Generator
-) -> dict[str, tuple[float, list[Emitter]]]:
-    """For each part that explains a meter: how closely, and as which emitters."""
-    found: dict[str, tuple[float, list[Emitter]]] = {}
-
-    def keep(fits: list[tuple[float, list[Emitter]]]) -> None:
-        best = min(miss for miss, _ in fits)
-        emitters = [one for miss, each in fits if miss < 1.5 * best + 0.01 for one in each]
-        for name in {each.part.name for each in emitters}:
-            if best < found.get(name, (PLAUSIBLE,))[0]:
-                found[name] = best, [each for each in emitters if each.part.name == name]
-
-    moving = [
-        part
-        for part in system.parts
-        if not part.thermostatic and np.ptp(log.evaluate(part.command)) > 0
-    ]
-    valves = [each for part in moving for each in _commanded(part) if each.kind != "water"]
-    for part in moving if len(moving) <= MAX_SHARING * len(log.signals.meters) else ():
-        command = log.evaluate(part.command)
-        for meter in system.meters_for(log, part.name, command):
-            fits = []
-            for each in _commanded(part):
-                if each.kind == "water":
-                    fits += [fit_water(log, each, meter, sign, resamples) for sign in (1, -1)]
-                elif abs(np.corrcoef(command, log.column(meter))[0, 1]) > 0.7:
-                    fits += [fit_valves(log, [each], meter, s, resamples, rng) for s in (1, -1)]
-            if fits:
-                keep(fits)
-    if 1 < len(valves) <= MAX_SHARING and any(found.get(v.name, (1,))[0] > 0.03 for v in valves):
-        opening = np.mean([log.evaluate(each.command) for each in valves], axis=0)
-        for meter in system.meters_for(log, "", opening):
-            keep([fit_valves(log, valves, meter, sign, resamples, rng) for sign in (1, -1)])
-    return found
-
-
 def _losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray:
     """Twice the negative log likelihood of one part's zones, under each of its readings."""
     part, losses = emitters[0].part, np.zeros(len(emitters))
@@ -104,6 +121,11 @@ def _losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray:
         terms = zone_terms(log, system.weather, log.column(zone), (), log.column(zone).mean())
         for each in (each for each in system.parts if zone in each.zones):
             terms.add(("part", each.name), bank(log, log.evaluate(each.command))[:, :-1])
+        if part.stated:  # whose other duties are not yet fitted
+            whole = next(each for each in system.parts if each.name == part.name)
+            idle = log.evaluate(whole.command) * (1 - gate(log, part))
+            terms.add("other side", bank(log, idle)[:, : 6 * bool(whole.heating and whole.cooling)])
+            terms.add("air", bank(log, gate(log, part))[:, : 4 * (part.kind == "air")])
         fit = fit_zone(log, terms, Noise.guess(log, 2), rounds=3)
         matrix, noise, kept = terms.matrix(), fit.noise, terms.pick(("part", part.name)) == 0
         rest = [noise.whiten(log, matrix[:, kept]), noise.slopes(log, matrix @ fit.theta)]

@@ -13,9 +13,8 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.dynamics.fit.assemble import alternate
 from forerun.dynamics.fit.building import Building
-from forerun.dynamics.fit.forms import Group, GroupFit, with_heat
-from forerun.dynamics.fit.gains import add_gains
-from forerun.dynamics.fit.least_squares import Terms
+from forerun.dynamics.fit.forms import Group, GroupFit, emitters_of, with_heat
+from forerun.dynamics.fit.meters import Meter
 from forerun.dynamics.rollout.episodes import midnights
 from forerun.logs.log import Log
 
@@ -147,23 +146,15 @@ def _errors(log: Log, group: Group, fit: GroupFit, rows: np.ndarray | slice) -> 
 
 
 def _meters(building: Building, new: Log, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """A meter that is no emitter's heat also follows the disturbances directly."""
-    log, emitters, found = building.log, building.emitters, {}
-    for name in (
-        set(log.signals.meters)
-        - {emitter.meter for emitter in emitters}
-        - set(building.meter_errors)
-        if building.ensemble.plant
-        else ()
-    ):
-        old_terms, new_terms = Terms(), Terms()
-        add_gains(old_terms, log, building.system.weather.without_outdoor())
-        add_gains(new_terms, new, building.system.weather.without_outdoor())
-        meters, index = building.ensemble.meters, log.signals.meters.index(name)
-        heats = np.concatenate([each.logged.heat[..., 0] for each in building.ensemble.plant], 1)
-        rest = log.column(name) - heats @ meters.members[index, : heats.shape[1]].mean(-1)
-        old = old_terms.matrix()
-        weights = np.linalg.lstsq(old, rest, rcond=1e-6)[0]
-        change = (new_terms.matrix() - old[rows]) @ weights
-        found[name] = new.column(name) + np.maximum(change, -meters.logged[rows, index])
+    """A meter's other loads follow the disturbances and the clock of the new days."""
+    log, emitters, found = building.log, emitters_of(building.forms[0]), {}
+    known = {emitter.meter for emitter in emitters} | set(building.meter_errors)
+    for name in set(log.signals.meters) - known if emitters else ():
+        meter = Meter(log, building.system, name)
+        others = meter.others(log).matrix()
+        matrix = np.column_stack([others, *meter.loads(emitters).values()])
+        weights = np.linalg.lstsq(meter.summed(matrix), meter.summed(log.column(name)), 1e-8)[0]
+        change = (meter.others(new).matrix() - others[rows]) @ weights[: others.shape[1]]
+        spare = building.ensemble.meters.logged[rows, log.signals.meters.index(name)]
+        found[name] = new.column(name) + np.maximum(change, -spare)
     return found

@@ -33,6 +33,7 @@ class Calibration:
     # Refusals. Excitation is an action's own movement, as a share of all its movement.
     blind_excitation: float = 0.04  # below this, figures are withheld
     clear_excitation: float = 0.2  # below this, intervals are inflated
+    trim_weight: float = 0.5  # of an operator's trims, which may follow something unlogged
     movement_floor: float = 0.02  # of its range: the least that counts as all an action's movement
     least_movement: float = 0.005  # of its range: an action's standard deviation must reach this
     least_active_days: float = 0.25  # time for which an action must have heated or cooled

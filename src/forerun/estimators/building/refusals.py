@@ -8,6 +8,7 @@ import numpy as np
 
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
+from forerun.dynamics.fit.trims import trims
 from forerun.dynamics.fit.validation import effects, excitation
 from forerun.dynamics.rollout.episodes import unsettled
 from forerun.estimators.building.calibration import CALIBRATION
@@ -43,7 +44,11 @@ class LoggedAction:
         # With no column for people, a comfort schedule may well mark their coming and going.
         people = "occupancy" in map(building.system.quantities.get, building.system.weather.others)
         own = excitation(building, self.name, () if people else log.signals.schedules)
-        return float(own.std() / max(self.movement, CALIBRATION.movement_floor * self.span))
+        whole = max(self.movement, CALIBRATION.movement_floor * self.span)
+        if own.std() >= CALIBRATION.clear_excitation * whole:
+            return float(own.std() / whole)
+        trimmed = trims(log, building.system.weather, self.name, self.emitters[0].zones)
+        return float(np.hypot(own.std(), CALIBRATION.trim_weight * trimmed.std()) / whole)
 
 
 def fragmented(action: LoggedAction) -> str | None:
