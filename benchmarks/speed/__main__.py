@@ -187,16 +187,24 @@ def large(bench):
 def export(bench):
     study = apart(cases.long_export, bench.new(), 10**9)
     file = study.parent / "export.csv"
-    ours = api(f"len(load_study({str(study)!r}).log)", "from forerun.study.load import *", 1)
-    floor = api(f"len(polars.read_csv({str(file)!r}, try_parse_dates=True))", "import polars", 1)
-    drafted = forerun("init", file, "--out", bench.new())
-    size = f"{file.stat().st_size / 1e9:.2f} GB, {floor.value:,} rows"
-    rows = [
-        (f"read, check and resample to {ours.value:,} steps", ours.first, ours.megabytes),
-        ("`init`", drafted.wall, drafted.megabytes),
-        ("`polars.read_csv` alone, for scale", floor.first, floor.megabytes),
-    ]
-    table(f"A long export ({size})", ("work", "time (s)", "peak memory (MB)"), rows)
+
+    def counted(setup, call):
+        return timed(sys.executable, "-c", f"{setup}; print(len({call}))")
+
+    ours = counted("from forerun.study.load import *", f"load_study({str(study)!r}).log")
+    dated, plain = (
+        counted("import polars", f"polars.read_csv({str(file)!r}, try_parse_dates={dates})")
+        for dates in (True, False)
+    )
+    timings = {
+        f"read, check and resample to {ours.report:,} steps": ours,
+        "`init`": forerun("init", file, "--out", bench.new()),
+        "`polars.read_csv` alone, parsing the dates": dated,
+        "`polars.read_csv` alone, leaving them as text": plain,
+    }
+    rows = [(work, each.cpu, each.megabytes) for work, each in timings.items()]
+    size = f"{file.stat().st_size / 1e9:.2f} GB, {plain.report:,} rows"
+    table(f"A long export ({size})", ("work", "CPU time (s)", "peak memory (MB)"), rows)
     file.unlink()
 
 
