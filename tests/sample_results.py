@@ -3,11 +3,14 @@
 import math
 from datetime import datetime, timedelta
 
+import numpy as np
+
 from forerun.api.result import Result
 from forerun.core.charts import Chart, Series, Table
 from forerun.core.estimates import Estimate
 from forerun.core.findings import Experiment, Finding
-from forerun.study.result import BadDay, CostResult, Period, PolicyResult, Provenance
+from forerun.core.timeline import Gap, Packed, Run, Timeline, Trend
+from forerun.study.result import BadDay, CostResult, Measure, Period, PolicyResult, Provenance
 
 BASELINE = {"heat": 200.0, "comfort": 50.0}
 
@@ -39,7 +42,7 @@ def trajectory(name, steps=672):
     times = [(start + timedelta(minutes=15 * step)).isoformat() for step in range(steps)]
     wave = [20 + math.sin(step / 15) for step in range(steps)]
     band = [[value + shift for value in wave] for shift in (-0.5, -0.7, -0.3)]
-    series = [Series("logged", times, wave), Series(name, times, *band)]
+    series = [Series("logged", times, wave, reference=True), Series(name, times, *band)]
     return Chart("trajectories", name, name, name, series, name, policy=name)
 
 
@@ -53,6 +56,16 @@ def named(text):
         outside_range=0.1,
         experiments=[Experiment(signal=text, size=2, hold_hours=2, days=14)],
         rule=[text],
+        description=text,
+    )
+    values = Packed.of(np.sin(np.arange(200) / 9))
+    timeline = Timeline(
+        seconds=Packed.of(1704067200 + 900.0 * np.arange(200), unit=1),
+        step_seconds=900,
+        trends=[Trend(name=text, role="state", unit=text, values=values, guides=[text])],
+        runs={text: Run(values={text: values})},
+        occupancy=text,
+        gaps=[Gap(start="2024-01-01T00:00", end="2024-01-03T00:00", cause=text)],
     )
     bars = Series(text, [text, "other"], [1.0, 2.0], style="bars")
     return Result(
@@ -61,8 +74,10 @@ def named(text):
         baseline={text: 200},
         limits={text: 210},
         ranked_by=text,
+        measures={text: Measure(kind="money", unit=text, in_totals=True)},
+        timeline=timeline,
         definitions={text: text},
-        policies={text: candidate, text + "2": candidate},
+        policies={text: candidate, text + "2": candidate, text + "3": candidate},
         findings=[Finding(text, text, "warning", text)],
         period=Period(start="2024-01-01", end="2024-01-08", step_seconds=900, days=7),
         charts=[trajectory(text), trajectory(text + "2"), Chart("data", text, "", "", [bars])],

@@ -1,12 +1,33 @@
-import os
-import shutil
+"""Reports in a browser, used as a reader would use them, on a desk and on a phone."""
 
+import io
+import os
+import re
+import shutil
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
 import pytest
+from PIL import Image
+from rc_building import RcBuilding
 from sample_results import named, policy, result, trajectory
 
+import forerun
 from forerun.report import portfolio, terminal
+from forerun.report.plots import draw
 
-HOSTILE = '</title></style><img id=planted src=x onerror="alert(1)">{{7*7}} & <b>'
+HOSTILE = '</script></title></style><img id=planted src=x onerror="alert(1)">{{7*7}} $$x$$ & <b>'
+WIDTHS = [1280, 390]
+BLUE = (11, 110, 153)
+DRAWN = """() => [...document.querySelectorAll("figure.chart, section#timeline")]
+    .every((each) => each.dataset.state == "drawn" || each.closest("details:not([open])"))"""
+CUT_OFF = """() => [...document.querySelectorAll("main *")].filter((each) =>
+    each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1
+    || each.matches(".scroll, .card") && each.scrollWidth > each.clientWidth + 1
+).map((each) => each.outerHTML.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")
@@ -20,35 +41,201 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.mark.parametrize("width", [1280, 375])
+@pytest.fixture
+def opened(browser, tmp_path):
+    """A page that must fetch nothing, raise nothing, and cut nothing off."""
+
+    @contextmanager
+    def open_page(html, width):
+        file = tmp_path / "report.html"
+        file.write_text(html, encoding="utf-8")
+        view = {"width": width, "height": 844}
+        with browser.new_context(
+            offline=True, viewport=view, has_touch=width < 500, timezone_id="Asia/Tokyo"
+        ) as context:
+            page, noise, requests = context.new_page(), [], []
+            page.set_default_timeout(90_000)
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda what: noise.append(what))
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(file.as_uri())
+            page.wait_for_function(DRAWN)
+            yield page
+            assert (noise, requests) == ([], [file.as_uri()])
+            assert page.evaluate(CUT_OFF) == []
+
+    return open_page
+
+
+@pytest.fixture(scope="module")
+def office():
+    """A log in °F with a tariff, whose meter fails for most of 10 January."""
+    building = RcBuilding("water", days=21)
+    frame = building.frame({"supply": "35 + 5 * (ahead(setpoint, 4) - zone) + 3 * dice"})
+    lost = pl.col("time").is_between(datetime(2024, 1, 10, 3), datetime(2024, 1, 10, 21))
+    frame = frame.with_columns(
+        pl.col("zone", "supply", "outdoor", "setpoint") * 1.8 + 32, heat=pl.when(~lost).then("heat")
+    )
+    rule = "{} + 5 * (ahead(setpoint, 4) - zone) + 5.4 * dice"
+    names = {"cooler": 87, "today": 95, "warmer": 99}
+    study = building.study(**{name: {"supply": rule.format(at)} for name, at in names.items()})
+    study["signals"]["actions"] = {"supply": {"min": 68, "max": 150, "kind": "water"}}
+    study["currency"] = "USD"
+    study["policies"]["cooler"]["description"] = "Turn the water down."
+    study["equipment"] = {
+        "panels": {
+            "kind": "water",
+            "supply_temp": "supply",
+            "heating": {"by": "network", "meter": "heat"},
+        }
+    }
+    study["costs"] = {
+        "bill": {"kind": "tariff", "power": "heat", "price": 0.1},
+        "energy": {"kind": "kwh", "power": "heat"},
+        "comfort": {"kind": "discomfort", "low": 70, "when": "occupied"},
+    }
+    study["limits"] = {"comfort": 40}
+    return study, frame, forerun.evaluate(study, frame, bootstrap=16)
+
+
+def figure(text, pattern):
+    return float(re.search(pattern.replace("#", r"([\d,.]+)"), text)[1].replace(",", ""))
+
+
+def point_at(page, share):
+    """Point at the first chart, and read the time and each chart's values."""
+    frame = page.locator(".panel .frame").first
+    box = frame.bounding_box()
+    place = {"x": 60 + share * (box["width"] - 82), "y": 60}
+    (frame.tap if page.viewport_size["width"] < 500 else frame.hover)(position=place)
+    stamp = re.search(r"\d+ \w+ \d{4} \d\d:\d\d", page.inner_text("#moment"))[0]
+    values = [panel.locator("b").all_inner_texts() for panel in page.locator(".panel").all()]
+    return datetime.strptime(stamp, "%d %b %Y %H:%M"), values
+
+
+def blue_columns(locator):
+    """For each column of pixels, whether a candidate is drawn there."""
+    pixels = np.asarray(Image.open(io.BytesIO(locator.screenshot())).convert("RGB"), int)
+    return (np.abs(pixels - BLUE).sum(2) < 90).any(0)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_an_owner_and_an_engineer_read_an_evaluation(opened, office, width):
+    _, frame, found = office
+    with opened(found.to_html(), width) as page:
+        answer = page.inner_text("#verdict")
+        assert "Adopt cooler." in answer and "Turn the water down." in answer
+        assert re.search(r"sets supply about [\d.]+ °F lower", answer)
+        money, energy, comfort = page.locator(".card").all_inner_texts()
+        assert page.locator(".card .big").first.bounding_box()["y"] < 800
+        saved = -found.policies["cooler"].costs["energy"].change.estimate * found.period.days
+        assert figure(energy, "# kWh saved") == pytest.approx(saved, rel=0.005)
+        assert figure(money, "# USD saved") == pytest.approx(saved / 10, rel=0.005)
+        assert "A year" not in money and "No figure is given for a year" in page.inner_text(
+            "#basis"
+        )
+        cold = frame.drop_nulls().filter(pl.col("occupied") > 0, pl.col("zone") < 70 - 0.36)
+        assert figure(comfort, "against # h today") == pytest.approx(len(cold) / 4, abs=0.6)
+        assert figure(comfort, "today # °F") == pytest.approx(70 - cold["zone"].mean(), abs=0.06)
+        assert figure(comfort, "# h outside") > len(cold) / 4 and "worse than today" in comfort
+
+        legend = page.locator(".panel .legend").first.inner_text()
+        assert "setpoint" in legend and "comfort: low edge" in legend
+        drawn = blue_columns(page.locator(".panel .frame").first)[60:-22]
+        gap = round(len(drawn) * 9.5 / 21)
+        assert drawn.mean() > 0.8 and not drawn[gap - 2 : gap + 2].any()
+
+        page.get_by_role("button", name="Coldest day").click()
+        days = frame.group_by(pl.col("time").dt.date()).agg(pl.mean("outdoor"), pl.len())
+        coldest = days.filter(pl.col("len") == 96).sort("outdoor")["time"][0]
+        page.get_by_role("button", name="Hour", exact=True).click()
+        start, end = re.findall(r"(\d\d):00", page.inner_text("#window"))
+        assert int(end) - int(start) == 1
+        page.select_option("#run", "warmer")
+        page.locator(".panel select").last.select_option(label="sun")
+        page.locator(".panel .legend span", has_text="sun").wait_for()
+        page.locator(".panel .legend", has_text="warmer").first.wait_for()
+        time, values = point_at(page, 0.5)
+        assert time.date() == coldest
+        logged, new = (
+            x.filter(pl.col("time") == time) for x in (frame, found.trajectory("warmer"))
+        )
+        assert [float(each) for each in (*values[0][:2], values[-1][0])] == pytest.approx(
+            [new["zone"][0], logged["zone"][0], logged["sun"][0]], abs=0.1
+        )
+
+        page.locator("#worst-days a").first.click()
+        assert page.input_value("#run") == "cooler"
+        assert page.input_value("#day") == found.policies["cooler"].costs["bill"].worst_days[0].date
+
+        savings = page.inner_text("#savings")
+        assert "by hour" in savings and "in January" in savings and "panels heating" in savings
+        page.locator("#savings summary").first.click()
+        page.wait_for_function(DRAWN)
+        page.locator("#trade-offs .frame").first.click(position={"x": 250, "y": 185})
+        assert page.locator("#trade-offs .tip").first.inner_text().startswith("cooler: ")
+
+        if width > 500:
+            box = page.locator(".panel .frame").first
+            page.get_by_role("button", name="Whole log").click()
+            box.drag_to(
+                box, source_position={"x": 61, "y": 50}, target_position={"x": 150, "y": 50}
+            )
+            assert re.match(r"Mon 1 Jan .* to Wed 3 Jan", page.inner_text("#window"))
+            assert page.pdf().count(b"/Subtype /Image") >= 8
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_check_shows_any_signal_at_any_date_and_what_caused_a_gap(opened, office, width):
+    study, frame, _ = office
+    signals = {"states": ["zone"], "meters": ["heat"], "disturbances": ["sun"]}
+    with opened(
+        forerun.check({"log": study["log"], "signals": signals}, frame).to_html(), width
+    ) as page:
+        gap = page.locator("tr", has_text="2024-01-10 02:45")
+        assert gap.locator("td").last.inner_text() == "heat"
+        gap.locator("a").first.click()
+        time, (zone, heat) = point_at(page, 0.8)
+        assert "in a gap for want of heat" in page.inner_text("#moment")
+        assert float(zone[0]) == pytest.approx(frame.filter(time=time)["zone"][0], abs=0.02)
+        assert not any(map(str.isdigit, heat[0]))
+        page.fill("#day", "2024-01-17")
+        assert point_at(page, 0.5)[0] == datetime(2024, 1, 17, 12)
+
+
 @pytest.mark.parametrize("kind", ["study", "portfolio"])
-def test_a_report_opens_offline_and_names_stay_text(browser, tmp_path, width, kind):
+def test_names_stay_text(opened, kind):
     one = named(HOSTILE)
     many = portfolio.render("evaluate", {HOSTILE: one}, {HOSTILE + "2": HOSTILE})
-    file = tmp_path / "report.html"
-    file.write_text(one.to_html() if kind == "study" else many, encoding="utf-8")
-    page = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page()
-    noise, requests = [], []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: noise.append(what))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(file.as_uri())
-
-    assert (noise, requests) == ([], [file.as_uri()])
-    assert page.locator("#planted, img, script").count() == 0
-    assert HOSTILE in page.inner_text("#verdict" if kind == "study" else "#studies")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    if kind == "study":
-        assert page.inner_text("h1") == HOSTILE
-        line = page.locator("#trajectories path.line").first.bounding_box()
-        assert line["width"] > width / 2 and line["height"] > 50
+    with opened(one.to_html() if kind == "study" else many, 390) as page:
+        assert HOSTILE in page.inner_text("#verdict" if kind == "study" else "#studies")
+        if kind == "study":
+            assert page.inner_text("h1") == HOSTILE
+            point_at(page, 0.5)
+            assert HOSTILE in page.inner_text("#moment")
+            page.locator("#data .frame").click()
+            assert HOSTILE in page.inner_text("#data .tip")
+        assert page.locator("#planted, img").count() == 0
 
 
-def test_a_thousand_candidates_make_a_small_page_that_lists_them_all():
+def test_a_result_of_the_first_release_is_drawn(opened):
+    old = forerun.load_result(Path(__file__).parents[1] / "api" / "result_format_1.json")
+    with opened(old.to_html(), 1280) as page:
+        assert blue_columns(page.locator("figure.chart .frame").last).any()
+
+
+def test_a_name_does_not_change_how_a_candidate_is_drawn():
+    def colours(name):
+        return [each["colour"] for each in draw(trajectory(name, 5)).data["series"]]
+
+    assert colours("gentle") == colours("today_plus_one") == colours("logged")
+
+
+def test_a_thousand_candidates_make_a_page_that_can_be_mailed_and_lists_them_all():
     policies = {f"gain_{n}": policy(-n / 50, rank=1000 - n) for n in range(1000)}
     charts = [trajectory(name, 96) for name in policies]
     page = result(policies, charts=charts).to_html()
-    assert len(page) < 600_000
+    assert len(page) < 2_000_000
     assert all(f"<th>{name}</th>" in page for name in policies)
     assert page.index("gain_999") < page.index("gain_998")
 

@@ -1,11 +1,12 @@
 import pytest
 from sample_results import cost, policy, result
 
-from forerun.core.findings import Finding
+from forerun.core.findings import Experiment, Finding
+from forerun.report import portfolio
 from forerun.report.figures import number
 from forerun.report.notes import grouped
 from forerun.report.summary import summarise
-from forerun.study.result import Learned, PolicyResult
+from forerun.study.result import Learned, Measure, Period, PolicyResult
 
 
 def test_the_best_candidate_that_passes_leads_and_not_the_cheapest():
@@ -93,3 +94,48 @@ def test_a_backtest_states_its_error_and_whether_the_interval_held():
 )
 def test_numbers_have_four_digits(value, text):
     assert number(value) == text
+
+
+def test_no_winner_is_named_among_savings_that_overlap():
+    policies = {"a": policy(-21), "b": policy(-20, rank=2), "c": policy(-10, rank=3)}
+    answer = summarise(result(policies))
+    assert answer.advice == "Adopt any of a and b."
+    assert answer.sentence.endswith("The log cannot tell it apart from b.")
+    unlimited = {name: each.model_copy(update={"verdict": None}) for name, each in policies.items()}
+    assert "lowest" not in summarise(result(unlimited, limits={})).sentence
+    del policies["b"]
+    assert summarise(result(policies)).advice == "Adopt a."
+
+
+def test_a_candidate_that_costs_more_is_no_advice():
+    assert summarise(result({"a": policy(20)})).advice == "Keep today's controller."
+    dear = policy(-20)
+    dear.costs["bill"] = cost(30, 5)
+    measures = {"bill": Measure(kind="money", in_totals=True)}
+    answer = summarise(result({"a": dear}, measures=measures))
+    assert (answer.advice, answer.tone) == ("Keep today's controller.", None)
+    assert "more money" in answer.sentence
+
+
+def test_a_portfolio_puts_the_greatest_saving_first_and_totals_only_those_that_pass():
+    def study(candidate, days=10):
+        period = Period(start="2024-01-01", end="2024-02-01", step_seconds=900, days=days)
+        measures = {"heat": Measure(kind="energy", unit="kWh", in_totals=True)}
+        return result({"new": candidate}, measures=measures, period=period)
+
+    plan = Experiment("supply", 2, 3, 14)
+    results = {
+        "broken": study(policy(-90, 9, "fail")),
+        "blind": study(policy(None, None, "undecided", None, experiments=[plan])),
+        "small": study(policy(-10), days=100),
+        "dear": study(policy(20)),
+        "large": study(policy(-30)),
+    }
+    page = portfolio.render("evaluate", results, {})
+    assert sorted(results, key=lambda name: page.index(f">{name}</a>")) == [
+        *("large", "small", "blind", "dear", "broken")
+    ]
+    (total,) = portfolio.totals(results)
+    assert (total.figure, total.way) == ("1,300 kWh", "saved")
+    assert "1,080 to 1,520 kWh" in total.lines[0]
+    assert "For 14 days, add ±2 to supply" in page and "comfort: no clear change" in page

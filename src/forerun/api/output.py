@@ -24,8 +24,8 @@ def documents(result: Result) -> dict[str, bytes]:
     # Tables may hold NumPy's numbers.
     dump = partial(result.model_dump_json, warnings=False, fallback=lambda number: number.item())
     # People read the head of the file, so the charts' long arrays go last and on one line.
-    head = dump(indent=2, exclude={"charts"}).removesuffix("\n}")
-    charts = dump(include={"charts"})[1:-1]
+    head = dump(indent=2, exclude={"charts", "timeline"}).removesuffix("\n}")
+    charts = dump(include={"charts", "timeline"})[1:-1]
     return {RESULT: f"{head},\n  {charts}\n}}\n".encode(), REPORT: render(result).encode()}
 
 

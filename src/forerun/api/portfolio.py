@@ -228,7 +228,7 @@ def _inputs(result: Result | None) -> Provenance | None:
 
 
 def _light(result: Result) -> Result:
-    return result.model_copy(update={"charts": []})
+    return result.model_copy(update={"charts": [], "timeline": None})
 
 
 def _write_summary(portfolio: Portfolio, out: Path) -> None:

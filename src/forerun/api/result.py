@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PrivateAttr, ValidationError
 
-from forerun.api import output
+from forerun.api import frames, output
 from forerun.core.errors import InputError
 from forerun.core.estimates import Estimate, Verdict
 from forerun.report import summary
@@ -40,6 +40,7 @@ class Result(stored.Result):
     ) -> Self:
         made = cls.model_construct(**dict(result))
         made._controller, made._deliverables = controller, deliverables or {}
+        made._live = result._live
         return made
 
     @property
@@ -79,6 +80,18 @@ class Result(stored.Result):
     def to_pandas(self) -> Any:
         """The same table in pandas."""
         return as_pandas(self.to_frame())
+
+    def trajectory(self, name: str) -> "pl.DataFrame":
+        """Over the whole log: `time`, and each state, action and meter under that candidate."""
+        return frames.trajectory(self, name)
+
+    def daily_costs(self, name: str | None = None) -> "pl.DataFrame":
+        """`date`, and each cost under that candidate or, with no name, today's controller."""
+        return frames.daily_costs(self, name)
+
+    def cleaned_log(self) -> "pl.DataFrame":
+        """The log as it was used: `time` and each signal, on one step and without its gaps."""
+        return frames.cleaned_log(self)
 
     def to_html(self) -> str:
         return render(self)
@@ -137,4 +150,5 @@ def as_pandas(frame: "pl.DataFrame") -> Any:
 def framed(page: str) -> str:
     """A page inside a notebook, where its styles must not reach the other cells."""
     style = "width:100%;height:720px;border:0;resize:vertical"
-    return f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    frame = f'<iframe sandbox="allow-scripts" title="Report" style="{style}"'
+    return f'{frame} srcdoc="{html.escape(page)}"></iframe>'

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Section = Literal["trajectories", "range", "validation", "learning", "data", "results"]
+Section = Literal["trajectories", "range", "validation", "learning", "data", "results", "savings"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Series:
     low: list[float | None] | None = None
     high: list[float | None] | None = None
     style: Literal["line", "dashed", "points", "bars"] = "line"
+    reference: bool = False  # what the others are compared with, which is drawn in grey
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,4 @@ class Table:
     columns: list[str]
     rows: list[list[float | str | None]]
     caption: str = ""
+    policy: str | None = None

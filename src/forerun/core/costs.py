@@ -12,6 +12,17 @@ Measure = Literal["energy", "money", "emissions", "comfort", "peak", "other"]
 
 
 @dataclass(frozen=True)
+class Band:
+    """What a cost of discomfort holds its zones to."""
+
+    zones: tuple[str, ...]
+    low: Expression | None
+    high: Expression | None
+    when: Expression
+    unit: str  # the zones'
+
+
+@dataclass(frozen=True)
 class Cost:
     """By default, the mean over usable steps times the steps in a day.
 
@@ -26,6 +37,12 @@ class Cost:
     monthly: bool = False
     unit: str = ""  # of a day's cost
     measure: Measure = "other"
+    band: Band | None = None
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether a period's cost is the sum of its days'."""
+        return (self.within_day == "sum" or self.monthly) and self.quantile is None
 
     def settled(self, daily: np.ndarray, dates: np.ndarray) -> np.ndarray:
         """The days' sums or peaks, along the first axis, once their months are over."""

@@ -37,6 +37,6 @@ def game_charts(
         ]
         if i:
             limit = float(outcome.limits[i - 1] * units[i])
-            series.append(Series("limit", x, [limit] * len(x), style="dashed"))
+            series.append(Series("limit", x, [limit] * len(x), style="dashed", reference=True))
         charts.append(chart(f"{name} by round", name, series))
     return charts

@@ -59,6 +59,7 @@ class Reading:
     standard: np.ndarray  # each row's seconds on the local clock without daylight saving
     lead: int | None  # of that clock on UTC, if it is known
     periods: Mapping[str, int | None]  # of each logged point; None where it is logged on change
+    grid: Log  # every step of the log's span, with NaN where a signal is lacking
 
 
 def read_log(recipe: Recipe, given: Any = None) -> Reading:
@@ -114,12 +115,13 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     log = Log(
         signals, float(step), local.astype("datetime64[s]"), np.zeros(grid.count, int), columns
     )
-    log = log if keep.all() else log.select(keep)
+    span = np.maximum.accumulate(keep) & np.maximum.accumulate(keep[::-1])[::-1]
+    whole, log = (log, log) if keep.all() else (log.select(span), log.select(keep))
     periods = {name: trend.period for name, trend in trends.items()}
     for name in recipe.powers:
         require_kilowatts(log, name, periods.get(name), study, notes)
     note_health(log, [name for name in periods if periods[name] is None], notes)
-    return Reading(recipe, log, notes.findings, inputs, standard[keep], lead, periods)
+    return Reading(recipe, log, notes.findings, inputs, standard[keep], lead, periods, whole)
 
 
 def _from_weather(

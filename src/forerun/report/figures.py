@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from forerun.core.estimates import Estimate
-from forerun.study.result import CostResult
+from forerun.study.result import CostResult, Measure, Result
 
 MISSING = "\N{EN DASH}"
 
@@ -19,6 +19,30 @@ def number(value: float | None, like: float | None = None, sign: str = "") -> st
         return f"{value:{sign}.3g}"
     decimals = max(3 - math.floor(math.log10(size)), 0) if size else 0
     return f"{value:{sign}z,.{decimals}f}"
+
+
+def amount(value: float, unit: str = "", sign: str = "") -> str:
+    """Three significant digits, for a total whose range is given beside it."""
+    rounded = float(f"{value:.3g}") if abs(value) >= 0.01 else 0.0
+    decimals = 0 if abs(rounded) >= 100 or not rounded else 1 if abs(rounded) >= 10 else 2
+    text = f"{rounded:{sign}z,.{decimals}f}"
+    return f"{text.rstrip('0').rstrip('.') if decimals else text} {unit}".strip()
+
+
+def measure(result: Result, cost: str) -> Measure:
+    return result.measures.get(cost) or Measure()
+
+
+def per(result: Result, cost: str) -> str:
+    if result.kind != "building":
+        return "for an episode"
+    return "on the average day" if measure(result, cost).kind == "peak" else "a day"
+
+
+def labelled(result: Result, cost: str) -> str:
+    """A cost's name with its unit, for a column or an axis."""
+    unit = measure(result, cost).unit
+    return f"{cost}, {unit}" if unit else cost
 
 
 def cell(value: float | str | None) -> str:

@@ -1,5 +1,6 @@
-"""A result as one HTML page that runs no script and fetches nothing."""
+"""A result as one HTML page that fetches nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forerun.report import axes, figures, plot, summary
+from forerun.report import axes, figures, owner, plots, scripts, summary
 from forerun.report.notes import experiments, grouped
 from forerun.report.text import visible
 from forerun.study.result import PolicyResult, Result
@@ -17,7 +18,7 @@ from forerun.study.result import PolicyResult, Result
 GENERATOR = '<meta name="generator" content="forerun">'
 
 # A sweep of a thousand candidates must still give a page that can be read and mailed.
-LIMITS = {"open": 25, "rows": 1000, "folds": 12, "charts": 60, "findings": 200}
+LIMITS = {"open": 25, "rows": 1000, "cells": 2000, "folds": 12, "charts": 60, "findings": 200}
 
 _JOBS = {
     "evaluate": "Controller evaluation",
@@ -27,6 +28,7 @@ _JOBS = {
     "check": "Data check",
     "reproduce": "Reproduction",
 }
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")  # a cell that leads to its time in the charts
 
 
 def render(result: Result) -> str:
@@ -36,6 +38,8 @@ def render(result: Result) -> str:
     everything = [cost for _, each in ranked for cost in each.costs.values()]
     cautions = summary.cautions(result, answer)
     places = {name: place for place, (name, _) in enumerate(ranked)}
+    charts = _charts(result, places, answer.featured)
+    trade_offs = plots.trade_offs(result)
     return page(
         "result.html",
         result=result,
@@ -58,7 +62,14 @@ def render(result: Result) -> str:
             if (policy.outside_range, policy.effective_sample_size) != (None, None)
         ],
         scales={name: axis for name in costs if (axis := _scale(result, ranked, name))},
-        charts=_charts(result, places, answer.featured),
+        charts=charts,
+        trade_offs=trade_offs,
+        timeline=result.timeline and _timeline(result, answer.featured),
+        drawn=bool(charts or trade_offs or result.timeline),
+        cards=owner.cards(result, answer.featured) if answer.featured else [],
+        basis=owner.basis(result, answer.featured) if answer.featured else {},
+        handover=owner.handover(result),
+        listed=min(LIMITS["rows"], max(LIMITS["cells"] // max(len(costs), 1), LIMITS["open"])),
         findings=grouped(result.findings),
         cautions=[each for each in grouped(cautions) if not answer.detail.startswith(each.message)],
         experiments=experiments(ranked),
@@ -66,7 +77,24 @@ def render(result: Result) -> str:
 
 
 def page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+    return _environment().get_template(template).render({"drawn": False, **values})
+
+
+def _timeline(result: Result, featured: str | None) -> dict[str, Any]:
+    """What the script draws. Lists stand for mappings, since a name may be `__proto__`."""
+    assert result.timeline
+    timeline = result.timeline
+    runs = []
+    for name, run in sorted(timeline.runs.items(), key=lambda item: item[0] != featured):
+        parts = run.model_dump(exclude={"daily"})
+        series = {key: [each.get(it.name) for it in timeline.trends] for key, each in parts.items()}
+        days = {
+            f"Worst for {key}": cost.worst_days[0].date
+            for key, cost in result.policies[name].costs.items()
+            if cost.worst_days and cost.worst_days[0].estimate
+        }
+        runs.append({"name": visible(name), "days": list(days.items())[:4], **series})
+    return {**timeline.model_dump(exclude={"runs", "daily", "dates"}), "runs": runs}
 
 
 def _scale(
@@ -80,7 +108,7 @@ def _scale(
         each for cost in costs for each in (cost.low, cost.estimate, cost.high, cost.measured)
     ]
     values += [result.baseline.get(name), result.limits.get(name)]
-    return axes.linear([each for each in values if each is not None and isfinite(each)], ticks=4)
+    return axes.linear([each for each in values if each is not None and isfinite(each)])
 
 
 def _charts(result: Result, places: dict[str, int], featured: str | None) -> dict[str, Any]:
@@ -96,10 +124,10 @@ def _charts(result: Result, places: dict[str, int], featured: str | None) -> dic
         folded, room = {}, LIMITS["charts"] - len(shown)
         for name in names[1 : LIMITS["folds"]]:
             if len(owners[name]) <= room:
-                folded[name] = list(map(plot.draw, owners[name]))
+                folded[name] = list(map(plots.draw, owners[name]))
                 room -= len(owners[name])
         left_out = sum(map(len, owners.values())) - (LIMITS["charts"] - room)
-        content[section] = (list(map(plot.draw, shown)), folded, left_out)
+        content[section] = (list(map(plots.draw, shown)), names[:1], folded, left_out)
     return content
 
 
@@ -118,5 +146,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.globals.update(f=figures, most=LIMITS, date=_date, size=plot.SIZE)
+    environment.globals.update(f=figures, most=LIMITS, date=_date, scripts=scripts, stamp=_STAMP)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -8,11 +8,12 @@ from statistics import fmean
 from forerun.core.estimates import Estimate, Verdict
 from forerun.core.findings import Finding
 from forerun.report import figures
-from forerun.report.figures import count, listed
+from forerun.report.figures import count, listed, some
 from forerun.report.notes import grouped
 from forerun.study.result import PolicyResult, Result
 
 NO_SAVING = "Within limits, but no saving shown"
+NOT_YET = " for now"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Summary:
     detail: str = ""
     tone: Verdict | None = None
     featured: str | None = None  # the candidate that the sentence is about
+    advice: str = ""  # what to do, in a few words
 
 
 def cost_names(result: Result) -> list[str]:
@@ -62,7 +64,9 @@ def summarise(result: Result) -> Summary:
     if all(cost.estimate is None for cost in costs):
         who = "the candidate" if len(result.policies) == 1 else "any candidate"
         sentence = f"This log cannot tell what {who} would cost, so no figure is given."
-        return Summary("No answer", sentence, _refusal(result), "undecided")
+        return Summary(
+            "No answer", sentence, _refusal(result), "undecided", None, _keep(result, NOT_YET)
+        )
     return _candidates(result)
 
 
@@ -83,34 +87,86 @@ def _candidates(result: Result) -> Summary:
     ranked = ordered(result)
     answered = [(name, each) for name, each in ranked if each.costs[main].estimate is not None]
     name, best = (ranked if ranked[0][1].verdict == "pass" or not answered else answered)[0]
+    # The lowest figure may be the least sure, or raise the bill.
+    good = [
+        it for it, each in answered if each.verdict == "pass" and _is_a_gain(result, each, main)
+    ]
+    name = good[0] if good else name
+    best = result.policies[name]
     effect, saves = _effect(result, best, main)
+    peers = good or [it for it, each in answered if each.verdict == best.verdict]
+    level = [name, *(it for it in peers if it != name and _overlap(result, name, it, main))]
+    close = f" The log cannot tell it apart from {some(level[1:], 3)}." * (len(level) > 1)
     several = len(ranked) > 1
     tally = _tally(result) if several else ""
     if best.verdict is None:
         lowest = f"has the lowest {main} of {count(len(answered), 'candidate')}, and "
-        sentence = f"{name} {lowest * (len(answered) > 1)}{effect}."
+        sentence = f"{name} {lowest * (len(answered) > 1 and not close)}{effect}.{close}"
         detail = "The study sets no limits, so nothing here checks the other costs."
         return Summary("Estimate, with no limits set", sentence, detail, None, name)
     limits = "the limits"
     if 0 < len(result.limits) <= 3:
         limits = f"the limit{'s' * (len(result.limits) > 1)} on {listed(list(result.limits))}"
     if best.verdict == "pass":
-        label = "Pass" if saves is not False else NO_SAVING
         sentence = f"{name} keeps within {limits} and {effect}."
-        return Summary(label, sentence, tally, "pass" if saves is not False else None, name)
+        if broken := _broken_today(result):
+            tally = f"Today's controller breaks the limit on {listed(broken)}. {tally}".strip()
+        if not good:
+            dearer = " It would cost more money than today." * bool(saves)
+            sentence = sentence if saves else f"{name} keeps within {limits}, but {effect}."
+            advice = "" if broken else _keep(result)  # what the limit is worth is for the owner
+            return Summary(NO_SAVING, sentence + dearer, tally, None, name, advice)
+        choice = f"any of {some(level, 3)}" if close else name
+        advice = f"Adopt {choice}." * _advises(result)
+        return Summary("Pass", sentence + close, tally, "pass", name, advice)
     if all(each.verdict == "fail" for _, each in ranked):
         who = (
             f"None of the {len(ranked):,} candidates keeps" if several else f"{name} does not keep"
         )
         detail = f"{name} {effect}, but breaks a limit."
-        return Summary("Fail", f"{who} within {limits}.", detail, "fail", name)
+        return Summary("Fail", f"{who} within {limits}.", detail, "fail", name, _keep(result))
     who = "any candidate" if several else name
     sentence = f"This log cannot confirm that {who} keeps within {limits}."
     if any(cost.estimate is None for cost in best.costs.values()):
-        return Summary("Undecided", sentence, _refusal(result), "undecided")
+        return Summary(
+            "Undecided", sentence, _refusal(result), "undecided", None, _keep(result, NOT_YET)
+        )
     caveat = "breaks a limit" if best.verdict == "fail" else "may break a limit"
     detail = f"{name} {effect}, but {caveat}. {tally}".strip()
-    return Summary("Undecided", sentence, detail, "undecided", name)
+    return Summary("Undecided", sentence, detail, "undecided", name, _keep(result, NOT_YET))
+
+
+def _advises(result: Result) -> bool:
+    """The published method's intervals often miss, so no decision is drawn from them."""
+    return result.kind == "building" and result.method != "arx"
+
+
+def _keep(result: Result, until: str = "") -> str:
+    return f"Keep today's controller{until}." * _advises(result)
+
+
+def _broken_today(result: Result) -> list[str]:
+    limits = result.limits.items()
+    return [name for name, it in limits if result.baseline.get(name, it) > it + 1e-9 * abs(it)]
+
+
+def _is_a_gain(result: Result, policy: PolicyResult, main: str) -> bool:
+    """Whether a candidate that passes is worth adopting."""
+    bills = [
+        cost.change.low
+        for name, cost in policy.costs.items()
+        if (it := figures.measure(result, name)).kind == "money" and it.in_totals
+        if cost.change and cost.change.low is not None
+    ]
+    return _effect(result, policy, main)[1] is not False and sum(bills) <= 0
+
+
+def _overlap(result: Result, first: str, second: str, cost: str) -> bool:
+    a, b = (result.policies[name].costs[cost] for name in (first, second))
+    one, other = (a.change, b.change) if a.change and b.change else (a, b)
+    if one.low is None or one.high is None or other.low is None or other.high is None:
+        return False
+    return one.low <= other.high and other.low <= one.high
 
 
 def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool | None]:
@@ -156,15 +212,16 @@ def _learned(result: Result) -> Summary:
     featured = "learned" if policy else None
     if not result.learned.certified:
         sentence = "No controller could be certified."
-        return Summary("Not certified", sentence, result.learned.message, "fail", featured)
+        return Summary(
+            "Not certified", sentence, result.learned.message, "fail", featured, _keep(result)
+        )
     if policy is None:
         return Summary("Certified", result.learned.message, tone="pass")
     effect, _ = _effect(result, policy, cost_names(result)[0])
     who = "The tuned rule" if result.learned.rule else "The learned controller"
     within = "keeps within the limits and " * (policy.verdict == "pass")
-    return Summary(
-        "Certified", f"{who} {within}{effect}.", result.learned.message, "pass", featured
-    )
+    sentence, advice = f"{who} {within}{effect}.", f"Adopt {who.lower()}." * _advises(result)
+    return Summary("Certified", sentence, result.learned.message, "pass", featured, advice)
 
 
 def _against_measurements(result: Result) -> Summary:

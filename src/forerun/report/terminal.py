@@ -10,7 +10,7 @@ from rich.text import Text
 
 from forerun.core import charts
 from forerun.core.findings import Finding
-from forerun.report import figures, summary
+from forerun.report import figures, owner, summary
 from forerun.report.notes import experiments, grouped
 from forerun.report.text import visible
 from forerun.study.result import CostResult, Result
@@ -57,9 +57,17 @@ def show(result: Result) -> None:
     if result.learned and result.learned.rule:
         for action, rule in result.learned.rule.items():
             say(plain("tuned rule: ", "cyan"), plain(f"{action} = {rule}"))
+    for heading, text in owner.handover(result).items():
+        say(plain(f"{heading.lower()}: ", "cyan"), plain(text))
     say(plain(f"\n{answer.label}: ", f"bold {STYLES[answer.tone]}"), plain(answer.sentence, "bold"))
     if answer.detail:
         say(plain(answer.detail))
+    if answer.featured and answer.tone == "pass":
+        for card in owner.cards(result, answer.featured):
+            if card.total:
+                say(plain(f"{card.name}: {card.figure} {card.way}. {'. '.join(card.lines)}."))
+    if answer.advice:
+        say(plain(answer.advice, "bold"))
 
 
 def _console() -> Console:
@@ -88,7 +96,9 @@ def _show_candidates(result: Result) -> None:
             verdict = plain(policy.verdict or "", STYLES[policy.verdict])
             cells = [_cell(policy.costs.get(each), result.baseline.get(each)) for each in names]
             rows.append([plain(str(policy.rank or "")), plain(name, "bold"), verdict, *cells])
-        print_table(["#", "candidate", "verdict", *names], rows)
+        print_table(
+            ["#", "candidate", "verdict", *(figures.labelled(result, it) for it in names)], rows
+        )
     rest = f" {len(ranked) - MOST_ROWS:,} more candidates are in the report."
     unit = "Costs for a day" if result.kind == "building" else "Costs for an episode"
     say(plain(f"{unit}, each above its 95% interval.{rest * (len(ranked) > MOST_ROWS)}", "dim"))

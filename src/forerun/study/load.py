@@ -78,10 +78,11 @@ def read(file: StudyFile, spec: BuildingSpec, log: Any = None) -> "Reading":
 
 def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> BuildingStudy:
     from forerun.logs.other_weather import other_weather
+    from forerun.study.building.explain.signals import units
 
     log = reading.log
     log = replace(log, equipment=build_parts(spec.equipment, log.signals, log.step, file.name))
-    context = Context(log.signals, log.step, spec.currency)
+    context = Context(log.signals, log.step, spec.currency, units(log))
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
     policies, rules = {}, {}
     inputs = [*filter(None, [file.path]), *reading.inputs]
@@ -99,6 +100,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         limits=limits,
         policies=policies,
         rules=rules,
+        descriptions={name: policy.description for name, policy in spec.policies.items()},
         minimise=spec.learn.minimise,
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),

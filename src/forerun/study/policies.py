@@ -33,6 +33,7 @@ class PolicySpec(Strict):
     onnx: str | Path | None = None
     controller: str | Path | None = None
     table: str | Path | None = None
+    description: Annotated[str, Field(max_length=500)] = ""
 
     args: dict[str, Any] = Field(default_factory=dict)
     horizon: Position | None = None
@@ -53,7 +54,7 @@ class PolicySpec(Strict):
         if len(kinds) != 1:
             found = f"not {' and '.join(kinds)}" if kinds else "but none is given"
             raise ValueError(f"a policy takes exactly one of {', '.join(KINDS)}, {found}")
-        if stray := self.model_fields_set - {*KINDS, *_OPTIONS.get(kinds[0], ())}:
+        if stray := self.model_fields_set - {*KINDS, "description", *_OPTIONS.get(kinds[0], ())}:
             raise ValueError(f"{min(stray)!r} does not apply to a {kinds[0]} policy: remove it")
         if isinstance(self.python, str) and not self.python.rpartition(":")[0].endswith(".py"):
             raise ValueError(f'write python = "file.py:object", not {self.python!r}')

@@ -1,18 +1,45 @@
 """What a run found: the content of result.json."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
 
+from forerun.core import costs
 from forerun.core.charts import Chart, Table
 from forerun.core.estimates import Estimate, Verdict
 from forerun.core.findings import Experiment, Finding
+from forerun.core.timeline import Timeline
 
 
 class BadDay(BaseModel):
     date: str
     estimate: float
     baseline: float
+
+
+class Outside(BaseModel):
+    """The time that the average zone spent outside a band, over the whole period."""
+
+    hours: float
+    mean: float  # how far outside it was during those hours
+    worst: float  # of any zone
+    unit: str
+    tolerance: float  # within which a zone counts as inside
+
+
+class Year(BaseModel):
+    baseline: float
+    change: Estimate
+
+
+class Measure(BaseModel):
+    """What a cost is."""
+
+    kind: costs.Measure = "other"
+    unit: str = ""
+    adds_up: bool = True  # a period's cost is the sum of its days', as a peak's is not
+    in_totals: bool = False  # energy or money that no other cost of its kind counts too
+    outside: Outside | None = None  # under today's controller
 
 
 class CostResult(BaseModel):
@@ -25,6 +52,8 @@ class CostResult(BaseModel):
     worst_days: list[BadDay] = []
     bias_corrected: float | None = None
     measured: float | None = None
+    year: Year | None = None  # only where every month is in the period
+    outside: Outside | None = None
 
 
 class PolicyResult(BaseModel):
@@ -36,6 +65,8 @@ class PolicyResult(BaseModel):
     experiments: list[Experiment] = []
     compiled: bool | None = None  # False where the policy ran as plain Python
     rule: list[str] = []  # one `action = expression` for each action, where the policy is a rule
+    description: str = ""  # from the study
+    does: str = ""  # how it differs from today's controller, in words
 
 
 class Period(BaseModel):
@@ -59,6 +90,24 @@ class Learned(BaseModel):
     certified: bool
     message: str
     rule: dict[str, str] | None = None  # a tuned rule, with its best constants written in
+    # For a controller that is handed over, in plain words:
+    does: str = ""  # what it does differently
+    needs: str = ""  # its inputs, and what happens without them
+    install: str = ""
+    covers: str = ""  # what its certificate does and does not promise
+
+
+class Live:
+    """What only the run that made a result has. It is neither compared nor pickled."""
+
+    def __init__(self, frames: Any = None) -> None:
+        self.frames = frames
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Live)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Live, ()
 
 
 class Result(BaseModel):
@@ -71,10 +120,13 @@ class Result(BaseModel):
     limits: dict[str, float] = {}
     ranked_by: str | None = None
     definitions: dict[str, str] = {}  # each cost's expression
+    measures: dict[str, Measure] = {}
     policies: dict[str, PolicyResult]
     findings: list[Finding] = []
     learned: Learned | None = None
     period: Period | None = None
     charts: list[Chart] = []
     tables: list[Table] = []
+    timeline: Timeline | None = None
     provenance: Provenance | None = None
+    _live: Live = PrivateAttr(default_factory=Live)

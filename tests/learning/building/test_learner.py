@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from controller_cases import drive
 
+import forerun
 from forerun.core.errors import InputError
 from forerun.dynamics.fit.building import fit_building
 from forerun.dynamics.rollout.episodes import whole_log
@@ -73,7 +74,7 @@ def test_the_deployed_controller_acts_as_it_did_in_the_rollout():
     assert actions == pytest.approx(expected, abs=1e-6)
 
 
-def test_the_report_shows_the_trade_off_a_day_and_the_game():
+def test_the_report_shows_the_trade_off_and_how_to_install_it():
     result = learned()[0]
     charts = {chart.title.split(",")[0]: chart for chart in result.charts}
     series = {each.name: each for each in charts["The trade between heat and comfort"].series}
@@ -82,8 +83,11 @@ def test_the_report_shows_the_trade_off_a_day_and_the_game():
         result.baseline["heat"],
     )
     assert series["learned"].y == [result.policies["learned"].costs["heat"].estimate]
-    assert [len(each.y) for each in charts["A typical day"].series] == [96, 96]
-    assert "Duality gap" in charts
+    page = forerun.Result.of(result).to_html()
+    said = result.learned
+    assert "It sets north_power" in said.does and "Every 15min: " in said.needs
+    assert "load_controller" in said.install and "comfort" in said.covers
+    assert "What its certificate covers" in page and "Duality gap" not in page
 
 
 def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():

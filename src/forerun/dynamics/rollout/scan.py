@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float
 from forerun.core.arrays import Array
 from forerun.core.policy import Memory, Policy
 from forerun.core.signals import Read
-from forerun.dynamics.rollout.tape import Frame, Tape
+from forerun.dynamics.rollout.tape import TRACED_MODELS, Frame, Tape
 
 
 class Dynamics(Protocol):
@@ -76,7 +76,7 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
     depths = {name: lag for name, lag in sorted(lags) if lag > 0 and name in simulated}
     peaks = [cost.within_day == "max" for cost in tape.costs]
     shown = tape.shown or simulated
-    watched = (lanes[0], 1 if tape.shown else lanes[1], lanes[2])
+    watched = (lanes[0], 1, min(lanes[2], TRACED_MODELS)) if tape.shown else lanes
     first = _Carry(
         hidden=dynamics.start(lanes),
         memories=[
@@ -129,7 +129,7 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
         daily, trace, failed = carry.out
         daily = _score(tape, look(tape.cost_reads, frame.scored, tape.delay), frame, daily)
         if tape.traced:
-            kept = jnp.stack([known[name, 0][:, : watched[1]] for name in shown])
+            kept = jnp.stack([known[name, 0][:, : watched[1], : watched[2]] for name in shown])
             trace = trace.at[frame.trace].set(kept)
         failed |= ~jnp.isfinite(wanted).all(0) & (jnp.abs(states) < 1e9).all(0)
         past = {n: ring.at[t % len(ring)].set(known[n, 0]) for n, ring in carry.past.items()}

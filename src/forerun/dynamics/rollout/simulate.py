@@ -19,7 +19,7 @@ from forerun.core.progress import reporter
 from forerun.core.signals import Read
 from forerun.dynamics.rollout.episodes import Episodes
 from forerun.dynamics.rollout.scan import Dynamics, Rollout, rollout, stack
-from forerun.dynamics.rollout.tape import Tape, record
+from forerun.dynamics.rollout.tape import TRACED_MODELS, Tape, record
 from forerun.logs.log import Log
 from forerun.policies.host import raise_failure, watch
 
@@ -40,7 +40,7 @@ class Simulation:
 
     daily: dict[str, np.ndarray]  # cost to (days, models); days run over all episodes
     share: np.ndarray  # (days,) the part of each that was scored
-    trace: dict[str, np.ndarray]  # shown signal to (traced rows, models)
+    trace: dict[str, np.ndarray]  # shown signal to (traced rows, the first models)
 
     def figures(self, costs: Mapping[str, Cost]) -> dict[str, np.ndarray]:
         """Each cost's figure on each model."""
@@ -50,12 +50,6 @@ class Simulation:
 def on_host(policy: Policy) -> bool:
     """Whether the policy runs outside the compiled code, one lane at a time."""
     return getattr(policy, "on_host", False)
-
-
-def shown(log: Log) -> tuple[str, ...]:
-    """The signals whose trajectories are kept."""
-    signals = log.signals
-    return (*signals.states[:3], *tuple(signals.actions)[:2], *signals.meters[:1])
 
 
 def simulate(
@@ -79,7 +73,8 @@ def simulate(
     @lru_cache(1)
     def tape_for(reads: tuple[Read, ...]) -> Tape:
         with jax.enable_x64(exact):
-            return jax.device_put(record(log, episodes, costs, reads, trace, signals or shown(log)))
+            shown = signals or log.signals.simulated
+            return jax.device_put(record(log, episodes, costs, reads, trace, shown))
 
     shape = len(episodes.runs), len(log.signals.states)
     for names, tape, out in _run(dynamics, policies, tape_for, shape, exact):
@@ -93,7 +88,8 @@ def simulate(
                 )
             daily = out.daily[:, :, lane].transpose(1, 2, 0, 3).astype(float)
             traced = {
-                signal: log.column(signal)[trace, None] + out.trace[:, index, lane, 0]
+                signal: log.column(signal)[trace, None]
+                + out.trace[:, index, lane, 0, :TRACED_MODELS]
                 for index, signal in enumerate(tape.shown if tape.traced else ())
             }
             pairs = zip(costs.items(), daily.reshape(len(costs), len(share), -1), strict=True)

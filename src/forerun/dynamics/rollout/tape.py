@@ -13,6 +13,8 @@ from forerun.core.signals import Read
 from forerun.dynamics.rollout.episodes import Episodes
 from forerun.logs.log import Log
 
+TRACED_MODELS = 16  # the first so many, where only some signals are shown
+
 
 class Frame(NamedTuple):
     """One step. Stacked along a first axis in a tape."""
@@ -41,7 +43,7 @@ class Tape(eqx.Module):
     days: int = eqx.field(static=True)
     traced: int = eqx.field(static=True)
     restarts: bool = eqx.field(static=True)
-    # If given, the trace holds only these signals, in the first episode.
+    # If given, the trace holds only these signals, in the first episode and models.
     shown: tuple[str, ...] = eqx.field(static=True, default=())
 
     def share(self, steps_per_day: float) -> np.ndarray:
@@ -74,7 +76,8 @@ def record(
     cost_reads = tuple(dict.fromkeys(r for cost in costs.values() for r in cost.expression.reads))
     leads = [n - (name in signals.states) for name, n in cost_reads if name in signals.simulated]
     delay = max([0, *leads])
-    rows, age, weight = _lay_out(log, episodes, delay)
+    whole = trace is not None and len(trace) == len(log)  # then a segment's last row is run too
+    rows, age, weight = _lay_out(log, episodes, max(delay, whole))
     scored_rows, weight = (np.roll(each, delay, axis=0) for each in (rows, weight))
     if rows.shape[1] == 1:
         day, days = log.day[scored_rows[:, 0]], len(log.dates)

@@ -12,7 +12,8 @@ from forerun.core.policy import Policy
 from forerun.dynamics.arx import Arx
 from forerun.dynamics.rollout.episodes import midnights, windows
 from forerun.dynamics.rollout.simulate import Simulation, simulate
-from forerun.estimators.building.assessment import Assessment, bands, fewer_models
+from forerun.estimators.building.assessment import Assessment, fewer_models
+from forerun.estimators.building.traces import Trace, Traceable, summarised
 from forerun.logs.log import Log
 
 
@@ -31,14 +32,17 @@ def approximate_model(
     runs = simulate(log, models, episodes, policies, costs, traced, exact=False)
     results = {}
     for name, run in runs:
-        found = _bootstrap(name, run, costs, log.day[first_rows], traced)
+        trace = {signal: np.full((3, len(log)), np.nan) for signal in run.trace}
+        for signal, values in summarised(run, 0).items():
+            trace[signal][:, traced] = values
+        found = _bootstrap(name, run, costs, log.day[first_rows], trace)
         notes = fewer_models(name, run.daily, len(models))
         results[name] = replace(found, findings=found.findings + notes)
     return {name: results[name] for name in policies}
 
 
 def _bootstrap(
-    name: str, run: Simulation, costs: Mapping[str, Cost], days: np.ndarray, traced: np.ndarray
+    name: str, run: Simulation, costs: Mapping[str, Cost], days: np.ndarray, trace: Trace
 ) -> Assessment:
     values = run.figures(costs)
     if not all((np.abs(each) < 1e30).all() for each in values.values()):
@@ -54,7 +58,6 @@ def _bootstrap(
             cost: float(2 * each[0] - each[1:].mean()) for cost, each in values.items()
         },
         days=days,
-        traced=traced,
-        bands=bands(run.trace),
+        traceable=Traceable(trace),
         daily={key: cost.by_day(run.daily[key][:, 0], run.share) for key, cost in costs.items()},
     )

@@ -7,6 +7,7 @@ import numpy as np
 from forerun.core.estimates import Estimate
 from forerun.core.findings import Experiment, Finding
 from forerun.estimators.building.intervals import ErrorTerms
+from forerun.estimators.building.traces import Traceable
 
 
 @dataclass(frozen=True)
@@ -15,22 +16,13 @@ class Assessment:
     days: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # indices into log.dates
     daily: dict[str, np.ndarray] = field(default_factory=dict)  # each cost on those days
     bias_corrected: dict[str, float] = field(default_factory=dict)
-    traced: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows of the log
-    bands: dict[str, np.ndarray] = field(default_factory=dict)  # signal to (low, mid, high) rows
+    traceable: Traceable | None = None  # None where its figures are withheld
     outside: np.ndarray | None = None  # the share of each day outside the log's range
     findings: tuple[Finding, ...] = ()
     experiments: tuple[Experiment, ...] = ()
     terms: dict[str, ErrorTerms] = field(default_factory=dict)  # behind replay's intervals
     # From today's controller, where that is itself simulated and not simply logged.
     changes: dict[str, Estimate] = field(default_factory=dict)
-
-
-def bands(trace: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The middle 95% of the models, and their median, at each traced row."""
-    return {
-        name: np.quantile(each[:, :100], [0.025, 0.5, 0.975], axis=1)
-        for name, each in trace.items()
-    }
 
 
 def fewer_models(name: str, daily: dict[str, np.ndarray], fitted: int) -> tuple[Finding, ...]:

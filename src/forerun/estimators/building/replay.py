@@ -1,6 +1,7 @@
 """Residual replay: simulate only the difference that a candidate makes, and add it to the log."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from forerun.core.policy import Policy
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.rollout.episodes import whole_log
 from forerun.dynamics.rollout.simulate import Simulation, simulate
-from forerun.estimators.building.assessment import Assessment, bands, fewer_models
+from forerun.estimators.building.assessment import Assessment, fewer_models
 from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.intervals import change_terms, cost_terms
 from forerun.estimators.building.support import Support
+from forerun.estimators.building.traces import Stage, Traceable
 from forerun.logs.log import Log
 
 TODAY = "@today"
@@ -45,7 +47,8 @@ def replay_over(
     If a policy is named TODAY, the others' changes from it are paired model by model.
     """
     logged, shares = logged_days(log, costs)
-    traced, models = middle_week(log), len(building.ensemble)
+    stage, models = Stage(log, building.ensemble, costs), len(building.ensemble)
+    traced = np.arange(len(log)) if len(policies) <= stage.room else None
     today: dict[str, np.ndarray] = {}
 
     def assess(name: str, run: Simulation, period: np.ndarray) -> Assessment:
@@ -56,8 +59,6 @@ def replay_over(
         found = Assessment(
             {},
             counted,
-            traced=traced,
-            bands={} if extrapolation.blind else bands(run.trace),
             outside=None if extrapolation.blind else extrapolation.outside,
             findings=support.findings(name, extrapolation) + fewer_models(name, daily, models),
             experiments=tuple(
@@ -81,7 +82,9 @@ def replay_over(
             if today:
                 paired = change_terms(cost, daily[key], today[key][counted], *shared)
                 found.changes[key] = paired.interval()
-        return found
+        if extrapolation.blind:
+            return found
+        return replace(found, traceable=Traceable.of(run, stage, policies[name]))
 
     results: dict[str, list[Assessment]] = {}
     watched, episodes = {**costs, **support.probes}, whole_log(log)

@@ -1,25 +1,14 @@
 """What the report shows of a learned building controller."""
 
-import numpy as np
-
 from forerun.core.charts import Chart, Series, Table
-from forerun.core.costs import whole_days
-from forerun.dynamics.rollout.episodes import whole_log
-from forerun.dynamics.rollout.simulate import simulate
-from forerun.estimators.building.baseline import logged_days
 from forerun.learning.building.learner import Attempt
-from forerun.learning.charts import game_charts
 from forerun.logs.log import Log
 
 
-def learning_charts(log: Log, attempt: Attempt) -> list[Chart]:
+def learning_charts(attempt: Attempt) -> list[Chart]:
     problem = attempt.problem
     curves = [_trade_off(attempt, name) for name in problem.limits if name != problem.minimise]
-    return [
-        *(each for each in curves if each),
-        *(_typical_day(log, attempt) if attempt.status == "certified" else ()),
-        *game_charts(attempt.ladder.game, problem.names, problem.scale),
-    ]
+    return [each for each in curves if each]
 
 
 def certificate(log: Log, attempt: Attempt) -> Table:
@@ -49,8 +38,14 @@ def _trade_off(attempt: Attempt, name: str) -> Chart | None:
     span = [min(*low, target.baseline[main]), max(*high, target.baseline[main])]
     series = [
         Series("controllers found", x, y, low, high),
-        Series("today", [target.baseline[name]], [target.baseline[main]], style="points"),
-        Series("limit", [target.limits[name]] * 2, span, style="dashed"),
+        Series(
+            "today",
+            [target.baseline[name]],
+            [target.baseline[main]],
+            style="points",
+            reference=True,
+        ),
+        Series("limit", [target.limits[name]] * 2, span, style="dashed", reference=True),
     ]
     chosen = attempt.whole.found[attempt.rung].costs
     if attempt.status == "certified" and (across := chosen[name].estimate) is not None:
@@ -60,28 +55,3 @@ def _trade_off(attempt: Attempt, name: str) -> Chart | None:
         "over only if its whole interval is within the limit, so it stands short of the line."
     )
     return Chart("learning", f"The trade between {main} and {name}", name, main, series, caption)
-
-
-def _typical_day(log: Log, attempt: Attempt) -> list[Chart]:
-    """The day on which the minimised cost was at its median, among those with most going on."""
-    problem = attempt.problem
-    daily, share = logged_days(log, problem.relevant)
-    days = whole_days(share)
-    first_action = log.column(next(iter(log.signals.actions)))
-    movement = np.array([first_action[log.day == day].std() for day in days])
-    days = days[movement >= np.median(movement)]  # not a weekend
-    day = days[np.argsort(daily[problem.minimise][days])[len(days) // 2]]
-    rows = np.flatnonzero((log.day == day) & log.usable)
-    policy, models = problem.guarded(attempt.policy), attempt.building.ensemble
-    ((_, run),) = simulate(log, models, whole_log(log), {"": policy}, problem.relevant, rows, False)
-    times = [str(time) for time in log.time[rows]]
-
-    def chart(name: str) -> Chart:
-        low, middle, high = np.quantile(run.trace[name], [0.025, 0.5, 0.975], axis=1).tolist()
-        series = [
-            Series("today", times, log.column(name)[rows].tolist()),
-            Series("learned", times, middle, low, high),
-        ]
-        return Chart("learning", f"A typical day, {log.dates[day]}: {name}", "time", name, series)
-
-    return [chart(name) for name in run.trace]

@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from forerun.core.charts import Chart, Series, Table
+from forerun.core.charts import Table
 from forerun.core.errors import InputError
 from forerun.core.findings import Finding
+from forerun.core.timeline import Gap
 from forerun.estimators.building.baseline import baseline
 from forerun.logs.log import Log
 from forerun.logs.notes import length, moment
 from forerun.logs.points.formulas import ingredients
 from forerun.logs.points.health import longest_still, spikes
 from forerun.logs.read import Reading
+from forerun.study.building.explain.frames import Frames
+from forerun.study.building.explain.timeline import build_timeline, gaps
+from forerun.study.building.reference import Logged
 from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.result import Period, Result
 
-MOST_GAPS = 10
-MOST_CHARTS = 16
+MOST_GAPS = 500
 Rows = list[list[float | str | None]]
 
 
@@ -33,20 +36,25 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
         baseline=logged,
         limits=study.limits_for(logged),
         definitions=study.definitions,
+        measures=study.measures,
         policies={},
         findings=list(study.findings),
         period=Period(
             start=str(log.time[0]), end=str(log.time[-1]), step_seconds=log.step, days=days
         ),
-        charts=[_daily(log, name) for name in log.signals.names[:MOST_CHARTS]],
+        timeline=build_timeline(log, study.costs, {}, reading.grid),
     )
-    costs: Rows = [[name, value, result.limits.get(name)] for name, value in logged.items()]
+    result._live.frames = Frames(log, log, Logged(log, study.costs), {})
+    costs: Rows = [
+        [name, study.costs[name].unit, value, result.limits.get(name)]
+        for name, value in logged.items()
+    ]
     tables = [
         _span(log, days),
         _signals(reading),
-        _gaps(log),
+        _gaps(gaps(log, reading.grid)),
         _actions(log),
-        Table("data", "Costs for a day", ["cost", "logged", "limit"], costs),
+        Table("data", "Costs for a day", ["cost", "unit", "logged", "limit"], costs),
     ]
     result.tables = [table for table in tables if table.rows]
     if lack:
@@ -104,17 +112,18 @@ def _signals(reading: Reading) -> Table:
     return Table("data", "Signals", columns, rows)
 
 
-def _gaps(log: Log) -> Table:
-    seconds = log.time.astype(np.int64)
-    ends = np.array([start for start, _ in log.spans[1:]], int)
-    hours = (seconds[ends] - seconds[ends - 1]) / 3600
-    longest = np.sort(np.argsort(-hours, kind="stable")[:MOST_GAPS])
+def _gaps(gaps: list[Gap]) -> Table:
+    def hours(gap: Gap) -> float:
+        return float((np.datetime64(gap.end) - np.datetime64(gap.start)) / np.timedelta64(1, "h"))
+
     rows: Rows = [
-        [moment(seconds[ends[i] - 1]), moment(seconds[ends[i]]), float(hours[i])] for i in longest
+        [gap.start.replace("T", " "), gap.end.replace("T", " "), hours(gap), gap.cause]
+        for gap in sorted(gaps, key=hours, reverse=True)[:MOST_GAPS]
     ]
-    title = "Gaps" if len(ends) <= MOST_GAPS else f"The longest of {len(ends):,} gaps"
-    caption = "Nothing is fitted or simulated across a gap."
-    return Table("data", title, ["last row before", "first row after", "hours"], rows, caption)
+    title = "Gaps" if len(gaps) <= MOST_GAPS else f"The longest of {len(gaps):,} gaps"
+    caption = "Longest first. Nothing is fitted or simulated across a gap."
+    columns = ["last row before", "first row after", "hours", "for want of"]
+    return Table("data", title, columns, rows, caption)
 
 
 def _actions(log: Log) -> Table:
@@ -129,22 +138,3 @@ def _actions(log: Log) -> Table:
     columns = ["action", "5%", "95%", "deviation", "moves a day", "at min (%)", "at max (%)"]
     caption = "A move is a change of more than 1% of the action's range in one step."
     return Table("data", "How much each action moves", columns, rows, caption)
-
-
-def _daily(log: Log, name: str) -> Chart:
-    """A signal's mean and range: by day, or by hour in a short log."""
-    unit = "D" if len(log.dates) > 10 else "h"
-    bins = log.time.astype(f"datetime64[{unit}]")
-    starts = np.flatnonzero(np.diff(bins.astype(np.int64), prepend=-1))
-    values = log.columns[name]
-    mean = np.add.reduceat(values, starts) / np.diff(starts, append=len(log))
-    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-    # None after each bin that the next one does not follow, to break the line.
-    breaks = np.flatnonzero(np.diff(bins[starts].astype(np.int64)) > 1) + 1
-    times = np.insert(bins[starts], breaks, bins[starts][breaks - 1] + 1).astype("datetime64[s]")
-    y, below, above = (
-        np.insert(x.astype(object), breaks, np.array(None)).tolist() for x in (mean, low, high)
-    )
-    series = Series(name, times.astype(str).tolist(), y, below, above)
-    title = f"{name}: mean and range by {'day' if unit == 'D' else 'hour'}"
-    return Chart("data", title, "", log.signals.units.get(name, name), [series])

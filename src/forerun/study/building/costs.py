@@ -3,19 +3,20 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from forerun.core.costs import Cost, Measure
+from forerun.core.costs import Band, Cost, Measure
 from forerun.core.errors import InputError, suggest
 from forerun.core.expressions import Expression
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK, Signals
 from forerun.core.strict import Many, Strict, Text
 from forerun.logs.points.formulas import terms
-from forerun.logs.points.units import UNITS, quantity
+from forerun.logs.points.units import UNITS, quantity, spelling
 from forerun.logs.settings import Seconds
 from forerun.logs.time.weekly import weekly
 
@@ -29,6 +30,7 @@ class Context:
     signals: Signals
     step: float | None
     currency: str = ""
+    units: Mapping[str, str] = field(default_factory=dict)  # for labels, with those inferred
 
 
 class Formula(Strict):
@@ -245,18 +247,31 @@ def _cost(spec: CostSpec, context: Context, place: str) -> Cost:
             raise InputError(f"{error} List a column of prices in [signals] schedules.") from None
         raise
     peak = isinstance(spec, _Windowed) or (isinstance(spec, Formula) and spec.within_day == "max")
-    measure, unit = _measure(spec, context)
-    return Cost(expression, "max" if peak else "sum", None, monthly, unit, measure)
+    cost = Cost(expression, "max" if peak else "sum", monthly=monthly)
+    if isinstance(spec, Discomfort):
+        low, high, when = (
+            None if each is None else parse(each, place, names, context.step, values)
+            for each in (spec.low, spec.high, spec.when)
+        )
+        assert when
+        zones = spec.zones or context.signals.states
+        unit = context.units.get(zones[0], "")
+        # Only a zone that is known to be in °F was converted.
+        kelvin = unit in ("°C", "K") or context.signals.units.get(zones[0]) == "°F"
+        label = "K·h" if kelvin else unit and f"{unit}·h"
+        return replace(cost, unit=label, measure="comfort", band=Band(zones, low, high, when, unit))
+    measure, unit = _measure(spec, cost, context)
+    return replace(cost, unit=unit, measure=measure)
 
 
-def _measure(spec: CostSpec, context: Context) -> tuple[Measure, str]:
+def _measure(spec: CostSpec, cost: Cost, context: Context) -> tuple[Measure, str]:
     """What a cost measures, and the unit of a day's figure."""
     if isinstance(spec, Formula):
-        if spec.unit and spec.unit == context.currency:
-            return "money", spec.unit
-        return ("energy" if quantity(spec.unit) == "energy" else "other"), spec.unit
+        unit = spelling(spec.unit) or "kWh" * _is_kwh(cost, context)
+        if unit and unit == context.currency:
+            return "money", unit
+        return ("energy" if quantity(unit) == "energy" else "other"), unit
     known: dict[str, tuple[Measure, str]] = {
-        "discomfort": ("comfort", "K·h"),
         "kwh": ("energy", "kWh"),
         "tariff": ("money", context.currency),
         "demand": ("money", context.currency),
@@ -265,3 +280,16 @@ def _measure(spec: CostSpec, context: Context) -> tuple[Measure, str]:
         "starts": ("other", "starts"),
     }
     return known[spec.kind]
+
+
+def _is_kwh(cost: Cost, context: Context) -> bool:
+    """Whether an expression is just some powers times the step, as `heat_kw / 4` may be."""
+    reads = cost.expression.reads
+    units = [context.units.get(read.signal, "") for read in reads]
+    if {quantity(unit) for unit in units} != {"power"} or cost.within_day != "sum":
+        return False
+    powers = np.random.default_rng(0).lognormal(0, 4, (len(reads), 50))
+    energy = [UNITS[unit].size for unit in units] @ powers * (context.step or 3600) / 3600
+    return np.allclose(
+        cost.expression.evaluate(dict(zip(reads, powers, strict=True))), energy, 1e-3
+    )

@@ -26,6 +26,7 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | No
     from forerun.learning.building.learner import learn_building
     from forerun.policies.stored.controller import Controller
     from forerun.study.building.certificate import certificate, learning_charts
+    from forerun.study.building.explain import handover
     from forerun.study.building.reference import Logged
     from forerun.study.building.summary import build_result
 
@@ -44,7 +45,14 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | No
     if attempt.status == "certified":
         rule = dict(zip(log.signals.actions, attempt.rule, strict=True)) if attempt.rule else None
         controller = Controller.of(attempt.policy, log, options.rate_limit, options.fallback, rule)
-        learned = Learned(certified=True, message=_evidence(attempt), rule=rule)
+        learned = Learned(
+            certified=True,
+            message=_evidence(attempt),
+            rule=rule,
+            needs=handover.needs(controller),
+            install=handover.install(controller),
+            covers=handover.covers(log, list(study.limits), attempt.unseen.target.days.sum()),
+        )
         fallback = ", ".join(f"{name} = {value:g}" for name, value in controller.fallback.items())
         note = f"Where an input is missing or NaN, the controller falls back to {fallback}."
         outcome = Finding("fallback", note, policy=NAME)
@@ -53,16 +61,18 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, Controller | No
         note = "These figures are of the best attempt, which is not handed over."
         outcome = Finding("not-certified", note, "refusal", NAME)
     result = build_result(
-        replace(study, policies={}, rules={}),  # the study's own may have the same name
+        replace(study, policies={}, rules={}, descriptions={}),  # its own may have this name
         today,
         {NAME: found},
         log,
         job="learn",
         findings=[*options.notes, outcome],
         tables=[certificate(log, attempt)],
-        charts=learning_charts(log, attempt),
+        charts=learning_charts(attempt),
         learned=learned,
     )
+    if result.learned and controller:
+        result.learned.does = result.policies[NAME].does
     return result, controller
 
 

@@ -75,7 +75,7 @@ def model_charts(support: Support) -> list[Chart]:
     for each in support.forecasts[:3]:
         name = each.zones[0] if len(each.zones) == 1 else "mean of the zones"
         series = [
-            Series("measured", times, rounded(each.measured[rows])),
+            Series("measured", times, rounded(each.measured[rows]), reference=True),
             Series("predicted", times, rounded(np.add(each.measured, each.error)[rows])),
         ]
         charts.append(Chart("validation", f"A day ahead: {name}", "Time", name, series))

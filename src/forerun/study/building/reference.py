@@ -9,6 +9,7 @@ from forerun.core.costs import Cost
 from forerun.core.estimates import Estimate
 from forerun.estimators.building.assessment import Assessment
 from forerun.estimators.building.baseline import baseline, logged_days
+from forerun.estimators.building.traces import Traceable, traces
 from forerun.logs.log import Log
 
 
@@ -26,8 +27,8 @@ class Reference(Protocol):
     def daily(self, cost: str, days: np.ndarray) -> np.ndarray:
         """The cost on some of the period's dates."""
 
-    def trajectory(self, signal: str, rows: np.ndarray) -> np.ndarray:
-        """A signal on the rows that the candidates traced."""
+    def signals(self) -> Mapping[str, np.ndarray]:
+        """Its states, actions and meters on the period's rows."""
 
 
 class Logged:
@@ -54,8 +55,8 @@ class Logged:
     def daily(self, cost: str, days: np.ndarray) -> np.ndarray:
         return self._costs[cost].by_day(self._daily[cost], self._share)[days]
 
-    def trajectory(self, signal: str, rows: np.ndarray) -> np.ndarray:
-        return self._log.column(signal)[rows]
+    def signals(self) -> Mapping[str, np.ndarray]:
+        return self._log.columns
 
 
 class BeforeSplit(Logged):
@@ -89,6 +90,6 @@ class Simulated:
     def daily(self, cost: str, days: np.ndarray) -> np.ndarray:
         return self._today.daily[cost][np.searchsorted(self._today.days, days)]
 
-    def trajectory(self, signal: str, rows: np.ndarray) -> np.ndarray:
-        _, median, _ = self._today.bands[signal]
-        return median
+    def signals(self) -> Mapping[str, np.ndarray]:
+        (trace,) = traces([self._today.traceable or Traceable({})])
+        return {name: typical for name, (_, typical, _) in trace.items()}

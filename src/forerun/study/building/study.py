@@ -11,6 +11,7 @@ from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.logs.log import Log
+from forerun.study.result import Measure
 
 if TYPE_CHECKING:
     from forerun.logs.other_weather import OtherWeather
@@ -39,10 +40,29 @@ class BuildingStudy:
     inputs: tuple[Path, ...] = ()  # every file that was read
     learn: Learning = field(default_factory=Learning)
     other_weather: "Callable[[Path], OtherWeather] | None" = None  # from an EPW file or a log
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # of policies, by their author
 
     @property
     def definitions(self) -> dict[str, str]:
         return {name: cost.expression.text for name, cost in self.costs.items()}
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Two costs of one kind on one meter are two views of it, so only one is in totals."""
+        meters = {
+            name: {signal for signal, _ in cost.expression.reads} & {*self.log.signals.simulated}
+            for name, cost in self.costs.items()
+        }
+        found: dict[str, Measure] = {}
+        counted: set[tuple] = set()
+        for name, cost in sorted(self.costs.items(), key=lambda item: -len(meters[item[0]])):
+            parts = {(cost.measure, cost.monthly, meter) for meter in meters[name]}
+            total = cost.adds_up and cost.measure in ("energy", "money") and not parts & counted
+            counted |= parts if total else set()
+            found[name] = Measure(
+                kind=cost.measure, unit=cost.unit, adds_up=cost.adds_up, in_totals=total
+            )
+        return {name: found[name] for name in self.costs}
 
     def limits_for(self, baseline: Mapping[str, float]) -> dict[str, float]:
         return {

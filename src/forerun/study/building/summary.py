@@ -13,14 +13,15 @@ from forerun.estimators.building.as_logged import reacting
 from forerun.estimators.building.assessment import Assessment
 from forerun.estimators.building.baseline import logged_days
 from forerun.logs.log import Log
-from forerun.study.building.charts import candidate_charts
+from forerun.study.building.charts import range_charts
+from forerun.study.building.explain.candidates import MOST_SHOWN, explain
+from forerun.study.building.explain.frames import Frames
 from forerun.study.building.reference import Reference
 from forerun.study.building.study import BuildingStudy
 from forerun.study.ranking import rank
 from forerun.study.result import BadDay, CostResult, Learned, Period, PolicyResult, Result
 
 WORST_DAYS = 3
-CHARTED = 12
 
 
 def build_result(
@@ -75,18 +76,16 @@ def build_result(
             experiments=list(found.experiments),
             compiled=None if policy is None else not getattr(policy, "on_host", False),
             rule=[f"{action} = {rule.text}" for action, rule in rules],
+            description=study.descriptions.get(name, ""),
         )
 
     policies = {name: policy_result(name, found) for name, found in candidates.items()}
     unlimited = [cost for cost in study.costs if cost not in limits]
     ranked_by = study.minimise or next(iter(unlimited or study.costs))
-    trajectories = [
-        chart
-        for name in rank(policies, ranked_by)[:CHARTED]
-        for chart in candidate_charts(log, name, candidates[name], reference)
-    ]
+    order = rank(policies, ranked_by)
+    ranges = [it for name in order[:MOST_SHOWN] for it in range_charts(log, name, candidates[name])]
     noticed = [finding for found in candidates.values() for finding in found.findings]
-    return Result(
+    result = Result(
         method=method,
         job=job,
         title=study.title,
@@ -94,13 +93,17 @@ def build_result(
         limits=limits,
         ranked_by=ranked_by,
         definitions=study.definitions,
+        measures=study.measures,
         policies=policies,
         findings=[*study.findings, *frozen, *noticed, *findings],
         learned=learned,
         period=period(log),
-        charts=sorted([*trajectories, *charts], key=lambda chart: chart.section != "learning"),
+        charts=[*charts, *ranges],
         tables=list(tables),
     )
+    result._live.frames = frames = Frames(study.log, log, reference, candidates)
+    explain(result, study.costs, frames, order)
+    return result
 
 
 def period(log: Log) -> Period:

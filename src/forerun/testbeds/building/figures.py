@@ -1,11 +1,11 @@
 """The counterparts of figures 2 to 4 in Chen et al. (2020)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from forerun.core.charts import Chart, Series
+from forerun.core.timeline import Packed, Timeline
 from forerun.dynamics.arx import Arx
 from forerun.dynamics.rollout.episodes import Episodes, Run, midnights, windows
 from forerun.dynamics.rollout.simulate import simulate
@@ -25,7 +25,7 @@ def pretraining(losses: Sequence[float], result: Result) -> list[Chart]:
     logged = [result.baseline["energy"]], [result.baseline["comfort"]]
     points = [
         Series("the ten policies", energy, comfort, style="points"),
-        Series("logged P controller", logged[0], [*logged[1]], style="points"),
+        Series("logged P controller", logged[0], [*logged[1]], style="points", reference=True),
     ]
     loss = Series("loss", epochs, [*losses])
     return [
@@ -49,7 +49,7 @@ def arx_days(study: BuildingStudy, models: Arx, name: str, run: Log) -> list[Cha
             "Time",
             signal,
             [
-                Series("logged", times, rounded(log.column(signal)[rows])),
+                Series("logged", times, rounded(log.column(signal)[rows]), reference=True),
                 Series("in the ARX model", times, rounded(trace[signal][:, 0])),
                 Series(MEASURED, times, rounded(run.column(signal)[rows]), style="dashed"),
             ],
@@ -79,19 +79,10 @@ def arx_bootstrap(study: BuildingStudy, models: Arx, name: str, result: Result) 
     return charts
 
 
-def with_truth(charts: Sequence[Chart], runs: Mapping[str, Log]) -> list[Chart]:
-    """Add what happened in EnergyPlus to each predicted trajectory, as figure 3a does."""
-
-    def extended(chart: Chart) -> Chart:
-        run = runs.get(chart.policy or "")
-        if chart.section != "trajectories" or run is None or chart.y_label not in run.columns:
-            return chart
-        times = chart.series[0].x
-        rows = np.searchsorted(run.time, np.array(times, "datetime64[s]"))
-        true = Series(MEASURED, times, rounded(run.column(chart.y_label)[rows]), style="dashed")
-        return replace(chart, series=[*chart.series, true])
-
-    return [extended(chart) for chart in charts]
+def add_truth(timeline: Timeline | None, runs: Mapping[str, Log]) -> None:
+    """Put what happened in EnergyPlus beside each predicted trajectory, as figure 3a does."""
+    for name, run in timeline.runs.items() if timeline and not timeline.thinned else ():
+        run.measured = {signal: Packed.of(runs[name].column(signal)) for signal in run.values}
 
 
 def against_truth(result: Result) -> list[Chart]:

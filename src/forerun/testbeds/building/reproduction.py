@@ -75,8 +75,9 @@ def reproduce_building(
             *pretraining,
             *(details if method == "arx" else []),
             *figures.against_truth(result),
-            *figures.with_truth(result.charts, runs),
+            *result.charts,
         ]
+        figures.add_truth(result.timeline, runs)
     return results
 
 
