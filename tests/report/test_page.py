@@ -193,10 +193,10 @@ def test_a_check_shows_any_signal_at_any_date_and_what_caused_a_gap(opened, offi
         forerun.check({"log": study["log"], "signals": signals}, frame).to_html(), width
     ) as page:
         gap = page.locator("tr", has_text="2024-01-10 02:45")
-        assert gap.locator("td").last.inner_text() == "heat"
+        assert gap.locator("td").last.inner_text() == "no heat"
         gap.locator("a").first.click()
         time, (zone, heat) = point_at(page, 0.8)
-        assert "in a gap for want of heat" in page.inner_text("#moment")
+        assert "in a gap (no heat)" in page.inner_text("#moment")
         assert float(zone[0]) == pytest.approx(frame.filter(time=time)["zone"][0], abs=0.02)
         assert not any(map(str.isdigit, heat[0]))
         page.fill("#day", "2024-01-17")

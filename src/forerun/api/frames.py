@@ -41,10 +41,10 @@ def cleaned_log(result: Result) -> "pl.DataFrame":
     if live := result._live.frames:
         return _frame(live.log())
     timeline = _stored(result, whole=True)
-    if timeline.reference != "logged" or result.job == "backtest":
-        raise InputError(f"This stored result does not hold the whole log. {_AGAIN}")
+    if timeline.reference != "logged" or result.job not in ("evaluate", "learn"):
+        raise InputError(f"This stored result does not hold the log as it was used. {_AGAIN}")
     columns = {each.name: each.values for each in timeline.trends if each.role != "band"}
-    return _frame({"time": _times(timeline), **_unpacked(columns)}).drop_nulls()
+    return _frame({"time": _times(timeline), **_unpacked(columns)})
 
 
 def _check_name(result: Result, name: str) -> None:

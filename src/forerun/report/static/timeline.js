@@ -160,7 +160,7 @@ async function drawTimeline(section) {
   function point(moment) {
     moment = Math.min(Math.max(moment, range.start), range.end);
     const row = rowAt(moment + step / 2), gap = gaps.find(({start, end}) => start + step / 2 < moment && moment < end - step / 2);
-    const cause = gap ? ", in a gap" + (gap.cause && ` for want of ${gap.cause}`) : "";
+    const cause = gap ? ", in a gap" + (gap.cause && ` (${gap.cause})`) : "";
     find("moment").textContent = `Values at ${when(rows[row] < 0 ? moment : time[row])}${cause}`;
     for (const {lines, cursor, view} of panels) {
       for (const {readout, values} of lines) readout.textContent = number(values[row]);

@@ -122,7 +122,7 @@ def _gaps(gaps: list[Gap]) -> Table:
     ]
     title = "Gaps" if len(gaps) <= MOST_GAPS else f"The longest of {len(gaps):,} gaps"
     caption = "Longest first. Nothing is fitted or simulated across a gap."
-    columns = ["last row before", "first row after", "hours", "for want of"]
+    columns = ["last row before", "first row after", "hours", "cause"]
     return Table("data", title, columns, rows, caption)
 
 

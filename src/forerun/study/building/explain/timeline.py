@@ -15,6 +15,7 @@ from forerun.study.building.explain import comfort, signals
 BUDGET = 1_150_000
 COARSE = 200  # levels, where the finer ones do not fit: still less than a pixel
 MOST_GAPS = 2000
+_LEFT_OUT = "left out: see the findings"
 _ROLES: dict[str, Role] = {
     "states": "state",
     "actions": "action",
@@ -92,9 +93,9 @@ def gaps(log: Log, grid: Log | None = None) -> list[Gap]:
             steps = lacking[start : stop + 1].sum(0)
             found = [names[i] for i in np.argsort(-steps, kind="stable") if steps[i]]
             more = f" and {len(found) - 4:,} more" * (len(found) > 4)
-            causes[index] = ", ".join(found[:4]) + more if found else "[log] exclude"
+            causes[index] = f"no {', '.join(found[:4])}{more}" if found else _LEFT_OUT
             if len(names) > 1 and steps.min() == steps.max() > 0:
-                causes[index] = "every signal"
+                causes[index] = "no signal at all"
     return [
         Gap(start=str(stamps[end - 1]), end=str(stamps[end]), cause=cause)
         for end, cause in zip(ends, causes, strict=True)
