@@ -13,7 +13,7 @@ from forerun.study.load import load_study
 from forerun.testbeds.cases import make_case
 from forerun.testbeds.controllers import from_sequence
 from forerun.testbeds.scenario import Scenario
-from forerun.testbeds.simulation import logging_rule, simulate
+from forerun.testbeds.simulation import rig_of, simulate
 from forerun.testbeds.truth import true_costs
 from forerun.testbeds.weather import weather_file
 
@@ -142,7 +142,7 @@ def test_pi_holds_the_setpoint_in_either_season(plant, city):
 
 
 def test_the_usual_logger_is_the_papers_p_controller():
-    assert logging_rule(Scenario()) == {"supply_temp": P_RULE}
+    assert rig_of(Scenario()).usual_rule() == {"supply_temp": P_RULE}
 
 
 def test_a_setpoint_study_has_metered_energy_and_no_proxy():

@@ -12,9 +12,10 @@ from forerun.testbeds.energyplus.engine import EnergyPlusError, Engine
 from forerun.testbeds.energyplus.model import run_settings, schedule
 from forerun.testbeds.plants import PLANTS
 from forerun.testbeds.scenario import Scenario
-from forerun.testbeds.simulation import FIRST, Simulation, simulate
+from forerun.testbeds.simulation import RUN_IN_DAYS, Simulation, simulate
 from forerun.testbeds.weather import CITIES, weather_file
 
+FIRST = RUN_IN_DAYS * 96
 EXACT = {"noise": 0, "resolution": 0.001}
 WEATHER = {
     "outdoor_temp": "Site Outdoor Air Drybulb Temperature",
@@ -135,23 +136,28 @@ def start(records=(), actuators=(), meters=()):
     return closing(Engine(records, weather_file("chicago"), points, [], [*model.meters, *meters]))
 
 
+def step(engine, *values):
+    engine.send(values)
+    return engine.receive()
+
+
 def test_a_faulty_model_is_reported_in_energyplus_words():
     broken = [["Construction", "hatch", "unobtainium"]]
     with start(broken) as engine, pytest.raises(EnergyPlusError, match=r"(?is)severe.*unobtainium"):
-        engine.step([0])
+        step(engine, 0)
 
 
 def test_a_missing_point_is_not_read_as_zero():
     with start(meters=["Cooling:Coal"]) as engine, pytest.raises(InputError, match="Cooling:Coal"):
-        engine.step([0])
+        step(engine, 0)
     with start(actuators=[schedule("typo")]) as engine, pytest.raises(InputError, match="typo"):
-        engine.step([0, 0])
+        step(engine, 0, 0)
 
 
 def test_stepping_past_the_end_is_an_error():
     with start() as engine, pytest.raises(EnergyPlusError, match="stopped early"):
         for _ in range(97):
-            engine.step([0])
+            step(engine, 0)
 
 
 def test_every_city_has_its_own_file():

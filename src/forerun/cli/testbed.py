@@ -15,7 +15,8 @@ app = typer.Typer(
 
 PLANT = (
     "radiant (the default), slab, heater, valve, thermostat, office, chilled, chilled_valve or "
-    "office_cooling."
+    "office_cooling; or a whole system: rooftop, rooftop_heat_pump, vav, ventilation, humid, "
+    "radiators, open_radiators or floor."
 )
 WEATHER = "An EPW file, or a city that comes with EnergyPlus, such as newark."
 DITHER = "Experiment"
@@ -36,7 +37,7 @@ def log(
     seed: Annotated[int | None, Option(help="For the noise, the gains and the gaps.")] = None,
     changes: Annotated[
         list[str] | None,
-        Option("--set", help="Any other setting, as building.mass=1.5 or quality.solar=false."),
+        Option("--set", help="Any other setting, as building.mass=1.5 or hvac.prototype=shop."),
     ] = None,
     like: Annotated[Path | None, Option(help="Start from this testbed.json.")] = None,
     dither: Annotated[
@@ -100,10 +101,10 @@ def _set(settings: dict[str, Any], change: str) -> None:
     group, dot, name = key.partition(".")
     if equals and group == "setpoints" and not dot:
         settings[group] = value.split(",")
-    elif equals and dot and group in ("building", "quality", "rule"):
-        settings.setdefault(group, {})[name] = value
+    elif equals and dot and group in ("building", "hvac", "quality", "rule"):
+        settings.setdefault(group, {})[name] = value.split(",") if key == "hvac.curve" else value
     else:
         raise InputError(
-            f"--set {change!r}: write building.NAME=VALUE, quality.NAME=VALUE, "
+            f"--set {change!r}: write building.NAME=VALUE, hvac.NAME=VALUE, quality.NAME=VALUE, "
             "rule.ACTION=EXPRESSION or setpoints=21,17."
         )

@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forerun.core.signals import Signals
 from forerun.logs.log import Log
-from forerun.testbeds.energyplus.model import STEPS_PER_DAY, STEPS_PER_HOUR
+from forerun.testbeds.energyplus.model import STEPS_PER_HOUR
+from forerun.testbeds.rigs.equipped import EquippedRig
 from forerun.testbeds.scenario import Scenario
-from forerun.testbeds.simulation import random_stream, signals_of, simulate
+from forerun.testbeds.simulation import rig_of, simulate
 from forerun.testbeds.tunings import Tuning, far_candidates, mean, near_candidates
 from forerun.testbeds.weather import SOLAR
 
 SCENARIO_FILE = "testbed.json"
 COMFORT_LIMIT = "1.05 * baseline"
+LIMITED = ("comfort", "stale_air", "damp")
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,9 @@ class Case:
 
     scenario: Scenario
     log: Log
-    costs: Mapping[str, str]
+    costs: Mapping[str, Any]
     candidates: Mapping[str, Mapping[str, str]]
+    equipment: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def files(self) -> dict[str, str]:
         """The text of each file, by name."""
@@ -36,34 +40,47 @@ class Case:
         )
         return {
             "log.csv": table.write_csv(datetime_format="%Y-%m-%d %H:%M:%S"),
-            "study.toml": self._study(),
+            "study.toml": self.study(),
             SCENARIO_FILE: self.scenario.model_dump_json(indent=1) + "\n",
         }
 
-    def _study(self) -> str:
+    def study(self, described: bool = True) -> str:
+        """The study's text, with or without the tables that describe the building."""
         signals = self.log.signals
-        ranges = [
-            f"{name} = {{ min = {low:g}, max = {high:g} }}"
+        actions = {
+            name: {"min": low, "max": high, "kind": signals.kinds.get(name)}
             for name, (low, high) in signals.actions.items()
-        ]
+        }
         roles = {
             role: getattr(signals, role)
             for role in ("states", "meters", "disturbances", "schedules")
         }
-        tables = {
-            "log": _entries({"path": "log.csv", "time": "timestamp"}),
-            "signals": _entries(roles) + f"actions = {{ {', '.join(ranges)} }}\n",
-            "costs": _entries(self.costs),
-            "limits": _entries({"comfort": COMFORT_LIMIT}),
-            "learn": _entries({"minimise": "heat" if "heat" in self.costs else "energy"}),
-            **{f"policies.{name}.rule": _entries(rule) for name, rule in self.candidates.items()},
+        description = {
+            "quantities": {name: signals.quantities.get(name) for name in signals.names},
+            **{f"equipment.{name}": part for name, part in self.equipment.items()},
         }
-        return "\n".join(f"[{name}]\n{entries}" for name, entries in tables.items())
+        limited = [name for name in LIMITED if name in self.costs]
+        tables = {
+            "log": {"path": "log.csv", "time": "timestamp"},
+            "signals": roles | {"actions": actions},
+            **(description if described and self.equipment else {}),
+            "costs": self.costs,
+            "limits": dict.fromkeys(limited, COMFORT_LIMIT),
+            "learn": {"minimise": "heat" if "heat" in self.costs else next(iter(self.costs))},
+            **{f"policies.{name}.rule": rule for name, rule in self.candidates.items()},
+        }
+        return "\n".join(
+            "\n".join([f"[{name}]", *_entries(table), ""]) for name, table in tables.items()
+        )
 
 
 def make_case(scenario: Scenario, tuning: Tuning | None = None) -> Case:
     """Log the scenario. The near candidates retune `tuning`, by default the usual logger."""
-    plant, signals = scenario.kind, signals_of(scenario)
+    rig = rig_of(scenario)
+    if isinstance(rig, EquippedRig):
+        log = as_logged(simulate(scenario), scenario)
+        return Case(scenario, log, rig.costs(), rig.candidates(), rig.equipment())
+    plant, signals = scenario.kind, rig.signals
     if tuning:
         scenario = scenario.changed(rule=tuning.rule(plant, signals))
     logger = tuning or Tuning.usual(scenario)
@@ -83,12 +100,13 @@ def as_logged(log: Log, scenario: Scenario) -> Log:
         meters=log.signals.meters if quality.meter else (),
         disturbances=tuple(d for d in log.signals.disturbances if quality.solar or d not in SOLAR),
     )
-    keep, rng = np.ones(len(log), bool), random_stream(scenario, "gaps")
+    keep, rng = np.ones(len(log), bool), scenario.random("gaps")
     for _ in range(quality.gaps):
-        length = round(STEPS_PER_HOUR * 3 * 16 ** rng.random())
+        length = round(3600 / log.step * 3 * 16 ** rng.random())
         start = rng.integers(len(log))
         keep[start : start + length] = False
-    keep[: STEPS_PER_DAY // 2] = keep[-STEPS_PER_DAY // 2 :] = True
+    half_day = round(log.steps_per_day / 2)
+    keep[:half_day] = keep[-half_day:] = True
     columns = {name: log.columns[name] for name in signals.names}
     return replace(log, signals=signals, columns=columns).select(keep)
 
@@ -106,6 +124,11 @@ def usual_costs(scenario: Scenario, signals: Signals) -> dict[str, str]:
     return costs | {"comfort": f"where(ahead(occupied, 1) > 0, 3, 0.1) * {mean(errors)}"}
 
 
-def _entries(values: Mapping[str, object]) -> str:
-    """These strings and lists of strings are spelt alike in JSON and in TOML."""
-    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items() if value)
+def _entries(table: Mapping[str, Any]) -> list[str]:
+    """TOML spells strings, numbers and lists as JSON does. What is None or empty is left out."""
+    return [
+        f"{key if key.isidentifier() else json.dumps(key)} = "
+        + (f"{{ {', '.join(_entries(value))} }}" if isinstance(value, dict) else json.dumps(value))
+        for key, value in table.items()
+        if value not in (None, ())
+    ]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -10,13 +11,33 @@ from forerun.core.errors import InputError
 from forerun.core.expressions import run
 from forerun.core.parser import parse
 from forerun.core.policy import check_reads
-from forerun.core.signals import CLOCK, Read
+from forerun.core.signals import CLOCK, Read, Signals
 from forerun.core.tree import Node, reads_of
 from forerun.logs.log import Log
 from forerun.testbeds.scenario import Dither
 
 Controller = Callable[[Log, int], Sequence[float]]
 """From the log so far and the present row, to a value for each action. Each run needs its own."""
+
+
+@dataclass(frozen=True)
+class Stateless:
+    """A controller that is known to depend on its `reads` and on nothing else."""
+
+    act: Controller
+    reads: tuple[Read, ...]
+
+    def __call__(self, log: Log, row: int) -> Sequence[float]:
+        return self.act(log, row)
+
+
+def open_loop(controller: Controller, signals: Signals) -> bool:
+    """Whether it can act without waiting for the building to answer."""
+    return isinstance(controller, Stateless) and _planned(controller.reads, signals)
+
+
+def _planned(reads: Iterable[Read], signals: Signals) -> bool:
+    return not any(read.signal in signals.simulated for read in reads)
 
 
 class Reader:
@@ -44,11 +65,24 @@ def clipped(name: str, action: float, bounds: tuple[float, float], log: Log, row
 
 def from_programs(programs: Sequence[Node], constants: Sequence[Sequence[float]]) -> Controller:
     """A rule, run by NumPy: one step at a time, that is several times faster than JAX."""
-    reader = Reader(reads_of(*programs))
+    each = [_from_program(*pair) for pair in zip(programs, constants, strict=True)]
+    return Stateless(lambda log, row: [action(log, row) for action in each], reads_of(*programs))
 
-    def act(log: Log, row: int) -> list[float]:
-        seen = reader(log, row)
-        return [float(run(*each, seen, np)) for each in zip(programs, constants, strict=True)]
+
+def _from_program(program: Node, constants: Sequence[float]) -> Callable[[Log, int], float]:
+    reader = Reader(reads_of(program))
+
+    @cache
+    def planned(log: Log) -> list[float] | None:
+        """All of its values at once, if it reads nothing that the run has yet to find."""
+        if not _planned(reader.reads, log.signals):
+            return None
+        seen = {read: log.read(read) for read in reader.reads}
+        return np.broadcast_to(run(program, constants, seen, np), len(log)).tolist()
+
+    def act(log: Log, row: int) -> float:
+        values = planned(log)
+        return float(values[row] if values else run(program, constants, reader(log, row), np))
 
     return act
 

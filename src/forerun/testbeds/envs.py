@@ -12,7 +12,7 @@ from forerun.testbeds.cases import usual_costs
 from forerun.testbeds.controllers import Reader
 from forerun.testbeds.plants import PLANTS
 from forerun.testbeds.scenario import Scenario
-from forerun.testbeds.simulation import FIRST, Simulation, signals_of
+from forerun.testbeds.simulation import Simulation, signals_of
 from forerun.testbeds.weather import SOLAR
 
 try:
@@ -36,6 +36,8 @@ class BuildingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self, weights: Mapping[str, float] | None = None, forecast: int = 0, **settings: Any
     ) -> None:
         self.scenario = Scenario().changed(**settings)
+        if self.scenario.equipped:
+            raise InputError(f"plant: an environment needs one of {', '.join(PLANTS)}.")
         signals = signals_of(self.scenario)
         texts = usual_costs(self.scenario, signals)
         self._costs = {name: parse(text, name, signals.names) for name, text in texts.items()}
@@ -66,7 +68,7 @@ class BuildingEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self.close()
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._simulation = simulation = Simulation(self.scenario.changed(seed=seed))
-        simulation.run(simulation.logger, FIRST)
+        simulation.run(simulation.logger, simulation.first)
         return self._observation(simulation), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

@@ -4,8 +4,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from forerun.logs.log import Log
 from forerun.testbeds.energyplus.building import Building
-from forerun.testbeds.energyplus.model import STEPS_PER_DAY, STEPS_PER_HOUR
+from forerun.testbeds.energyplus.model import STEPS_PER_DAY, STEPS_PER_HOUR, Model
+from forerun.testbeds.scenario import Scenario
 
 STANDBY, IN_USE = 2.5, 10.0  # W/m²
 DRIFT, DRIFT_HOURS = 1.0, 8  # the random part's standard deviation and time constant
@@ -15,6 +17,16 @@ def occupied(building: Building, hour: np.ndarray, weekday: np.ndarray) -> np.nd
     return 1.0 * (
         (weekday < building.workdays) & (building.opens <= hour) & (hour < building.closes)
     )
+
+
+def feeds(scenario: Scenario, model: Model, log: Log) -> np.ndarray:
+    """On each row, the values of the model's `gains` and then of its `presence`."""
+    hour, present, unlogged = log.column("hour"), log.column("occupied"), scenario.quality.unlogged
+    watts = [
+        area * gains(scenario.building, hour, present, unlogged, scenario.random(zone))
+        for zone, area in zip(model.zones, model.areas, strict=True)
+    ]
+    return np.column_stack([*watts, present])
 
 
 def gains(

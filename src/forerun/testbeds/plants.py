@@ -87,3 +87,8 @@ PLANTS = {
         partial(office, cooling=True), "cooling_setpoint", 32, 20, cooling=True
     ),
 }
+
+# Whole HVAC systems, with several actions and meters. Each is wired up in `rigs`.
+AIR_PLANTS = ("rooftop", "rooftop_heat_pump", "vav", "ventilation", "humid")
+RADIATOR_PLANTS = ("radiators", "open_radiators")
+EQUIPPED = (*AIR_PLANTS, *RADIATOR_PLANTS, "floor")

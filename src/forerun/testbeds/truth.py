@@ -17,9 +17,9 @@ from forerun.core.signals import AS_LOGGED, as_logged
 from forerun.estimators.building.baseline import baseline
 from forerun.logs.log import Log
 from forerun.study.building.study import BuildingStudy
-from forerun.testbeds.controllers import Controller, clipped
+from forerun.testbeds.controllers import Controller, Stateless, clipped
 from forerun.testbeds.scenario import Scenario
-from forerun.testbeds.simulation import STEP, signals_of, simulate
+from forerun.testbeds.simulation import signals_of, simulate
 
 MISMATCH = 0.5  # the root mean square difference at which a logged column is not the testbed's
 
@@ -94,7 +94,7 @@ def run_candidate(
         wanted = dict(zip(ranges, policy(view(log), row), strict=True))
         return [clipped(name, wanted[name], ranges[name], log, row) for name in order]
 
-    return simulate(scenario, act)
+    return simulate(scenario, replace(policy, act=act) if isinstance(policy, Stateless) else act)
 
 
 def costs_over(run: Log, logged: Log, costs: Mapping[str, Cost]) -> dict[str, float]:
@@ -119,9 +119,9 @@ def _check_signals(logged: Log, scenario: Scenario) -> None:
                 )
     if missing := [name for name in ours.actions if name not in theirs.actions]:
         raise InputError(f"[signals] actions: the testbed also needs {', '.join(missing)}.")
-    if logged.step != STEP:
+    if logged.step != scenario.step:
         raise InputError(
-            f"The testbed runs in steps of {STEP} s, and the study in {logged.step:g}."
+            f"The testbed runs in steps of {scenario.step} s, and the study in {logged.step:g}."
         )
 
 

@@ -1,12 +1,17 @@
 """The weather that a testbed runs under, step by step as EnergyPlus applies it."""
 
+from collections.abc import Collection
+from datetime import date
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from forerun.core.errors import InputError, suggest
-from forerun.logs.formats.epw import read_epw
+from forerun.logs.formats.epw import Weather, read_epw
 from forerun.testbeds.energyplus.engine import wheel_data
+from forerun.testbeds.energyplus.model import STEP
 
 CITIES = (
     *("boulder", "chicago", "colorado-springs", "denver", "fresno", "golden", "illinois"),
@@ -19,6 +24,7 @@ _FIELDS = {
     "diffuse_solar": ("diffuse_horizontal", 0),
     "direct_solar": ("direct_normal", 0),
     "wind": ("wind_speed", 2),
+    "outdoor_rh": ("relative_humidity", 0),
 }
 MOST_MISSING = 0.05
 SOLAR = ("diffuse_solar", "direct_solar")
@@ -35,11 +41,37 @@ def weather_file(name: str) -> Path:
     return Path(name)
 
 
-def weather_columns(file: Path, starts: np.ndarray, step: int) -> dict[str, np.ndarray]:
-    """Through each step, EnergyPlus applies the weather of the step's end."""
-    weather, columns = read_epw(file), {}
-    around_ends = starts.astype(np.int64) + step / 2
-    for name, (field, decimals) in _FIELDS.items():
+class Design(NamedTuple):
+    """The weather for which plant is sized, in °C and Pa."""
+
+    coldest: float
+    hottest: float
+    dew_point: float  # on the hottest hours
+    pressure: float
+
+
+def design_conditions(file: Path) -> Design:
+    """As ASHRAE's: the temperatures that 0.4% of the year's hours pass, at either end."""
+    fields = _read(file).fields
+    coldest, hottest = np.nanquantile(fields["dry_bulb"], [0.004, 0.996])
+    dew_point = np.nanmean(fields["dew_point"][fields["dry_bulb"] >= hottest - 1])
+    figures = coldest, hottest, dew_point, np.nanmean(fields["pressure"])
+    return Design(*(round(float(figure), 1) for figure in figures))
+
+
+def mean_temperature(file: Path, first: date, days: int) -> float:
+    hours = np.datetime64(first, "s") + np.arange(24 * days) * np.timedelta64(1, "h")
+    return float(weather_columns(file, hours, 3600, ["outdoor_temp"])["outdoor_temp"].mean())
+
+
+def weather_columns(
+    file: Path, starts: np.ndarray, step: int, names: Collection[str]
+) -> dict[str, np.ndarray]:
+    """Through each of its own steps, EnergyPlus applies the weather of that step's end."""
+    weather, columns = _read(file), {}
+    around_ends = starts.astype(np.int64) + STEP / 2
+    for name in filter(names.__contains__, _FIELDS):
+        field, decimals = _FIELDS[name]
         values = weather.on_steps(field, around_ends, step)
         known = np.isfinite(values)
         if 1 - known.mean() > MOST_MISSING:
@@ -49,3 +81,12 @@ def weather_columns(file: Path, starts: np.ndarray, step: int) -> dict[str, np.n
             )
         columns[name] = np.interp(around_ends, around_ends[known], values[known]).round(decimals)
     return columns
+
+
+def _read(file: Path) -> Weather:
+    return _read_version(file, file.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _read_version(file: Path, modified: int) -> Weather:
+    return read_epw(file)

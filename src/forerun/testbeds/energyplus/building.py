@@ -39,3 +39,23 @@ class Building(Strict):
     def air_capacity(self) -> Record:
         """Paper, fabric and fittings follow the air within a step, and so slow it down."""
         return ["ZoneCapacitanceMultiplier:ResearchSpecial", "contents", "", self.air_mass]
+
+    def scaled(self, record: Record) -> Record:
+        """A record of a ready-made model, with these factors applied to it."""
+        kind, factors = record[0], {}
+        if kind == "Building":
+            record[2] = self.orientation
+        elif kind == "Sizing:Parameters":
+            factors = dict.fromkeys((1, 2), self.emitter)
+        elif kind == "Material" and "Insulation" in str(record[1]):
+            factors = {3: self.insulation}
+        elif kind == "WindowMaterial:SimpleGlazingSystem":
+            factors = {2: self.insulation**-0.5}
+        elif kind == "InternalMass":
+            factors = {5: self.mass}
+        elif kind == "ZoneInfiltration:DesignFlowRate":
+            factors = dict.fromkeys((5, 6, 7, 8), self.infiltration)
+        for index, factor in factors.items():
+            if record[index] != "":
+                record[index] = float(record[index]) * factor
+        return record

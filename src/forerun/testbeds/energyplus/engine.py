@@ -65,10 +65,13 @@ class Engine:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
-    def step(self, values: Sequence[float]) -> tuple[float, ...]:
-        """Hold `values` for one step. Returns the variables at its end, then the meters in J."""
-        with suppress(OSError):  # a dead process is reported below, with its cause
+    def send(self, values: Sequence[float]) -> None:
+        """Hold `values` for one step. Up to a day of steps may be sent before any is received."""
+        with suppress(OSError):  # a dead process is reported by `receive`, with its cause
             self._requests.write(self._request.pack(*values))
+
+    def receive(self) -> tuple[float, ...]:
+        """The variables at the next step's end, then its meters in J."""
         reply = self._replies.read(self._reply.size)
         if len(reply) < self._reply.size:
             raise self._failure()

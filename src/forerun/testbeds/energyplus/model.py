@@ -7,6 +7,7 @@ from datetime import date, timedelta
 
 STEPS_PER_HOUR = 4
 STEPS_PER_DAY = 24 * STEPS_PER_HOUR
+STEP = 3600 // STEPS_PER_HOUR  # seconds
 
 Record = list[str | float]
 """One IDF object: its class, then its fields in the order of the Input Output Reference."""
@@ -52,7 +53,7 @@ def heat_source(name: str, zone: str, radiant: float, end_use: str = "General") 
 
 
 def run_settings(first: date, days: int) -> list[Record]:
-    """Fixed steps, and a calendar with no holidays and no daylight saving."""
+    """Fixed steps, and a calendar with no daylight saving, and no holidays but the model's own."""
     last = first + timedelta(days=days - 1)
     period: Record = [first.month, first.day, first.year, last.month, last.day, last.year]
     return [

@@ -50,27 +50,12 @@ def office(building: Building, cooling: bool = False) -> Model:
 
 
 def _adapt(record: Record, building: Building, cooling: bool) -> Record:
-    def scale(index: int, factor: float) -> None:
-        if record[index] != "":
-            record[index] = float(record[index]) * factor
-
+    record = building.scaled(record)
     kind, name = record[0], str(record[1])
     if kind == "Building":
-        record[2], record[-2:] = building.orientation, [3, 1]
+        record[-2:] = [3, 1]
     elif kind == "ConvergenceLimits":
         record[1] = 5
-    elif kind == "Sizing:Parameters":
-        scale(1, building.emitter)
-        scale(2, building.emitter)
-    elif kind == "Material" and "Insulation" in name:
-        scale(3, building.insulation)
-    elif kind == "WindowMaterial:SimpleGlazingSystem":
-        scale(2, building.insulation**-0.5)
-    elif kind == "InternalMass":
-        scale(5, building.mass)
-    elif kind == "ZoneInfiltration:DesignFlowRate":
-        scale(7, building.infiltration)
-        scale(8, building.infiltration)
     elif kind == "People":
         return record[:11]  # without the comfort model
     elif kind == "ThermostatSetpoint:DualSetpoint":

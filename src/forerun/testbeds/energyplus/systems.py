@@ -59,7 +59,7 @@ def thermostats(building: Building) -> System:
             [single, f"{zone} heating", f"{zone} setpoint"],
             ["ZoneControl:Thermostat", zone, zone, "heating only", single, f"{zone} heating"],
             [kind, f"{zone} emitter", "always", "HeatingDesignCapacity", watts, "", "", 1],
-            *_serve(zone, kind),
+            *serve(zone, kind),
         ]
     drives = tuple(schedule(f"{zone} setpoint") for zone in zone_areas(building))
     return System(records, drives, ("Heating:Electricity",))
@@ -69,7 +69,7 @@ def _panel_share(building: Building, cooling: bool) -> float:
     return min((0.9 if cooling else 0.5) * building.emitter, 0.95)
 
 
-def _serve(zone: str, kind: str) -> list[Record]:
+def serve(zone: str, kind: str) -> list[Record]:
     equipment = f"{zone} equipment"
     return [
         ["ZoneHVAC:EquipmentConnections", zone, equipment, "", "", f"{zone} air"],
@@ -100,12 +100,17 @@ def _water(
         sides = [*unused, *used] if cooling else [*used, *unused]
         tubing = 4 * area * building.emitter
         head: Record = [RADIANT, name, "pipes", "always", zone, f"{zone} {surface}", tubing]
-        records += [[*head, *sides, "CalculateFromCircuitLength", 100], *_serve(zone, RADIANT)]
-    return records + _loop([f"{zone} emitter" for zone in areas], flow * building.area)
+        records += [[*head, *sides, "CalculateFromCircuitLength", 100], *serve(zone, RADIANT)]
+    return records + water_loop(
+        RADIANT, [f"{zone} emitter" for zone in areas], flow * building.area
+    )
 
 
-def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
-    """A loop with next to no water in it, so that the emitters get `supply` in the same step."""
+def water_loop(kind: str, emitters: Sequence[str], flow: float | None = None) -> list[Record]:
+    """A loop with next to no water in it, so that the emitters get `supply` in the same step.
+
+    With no `flow`, EnergyPlus sizes it.
+    """
 
     def ends(name: str) -> Record:
         return [f"{name} in", f"{name} out"]
@@ -129,7 +134,7 @@ def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
     pipes: list[Record] = [
         [pipe, name, *ends(name)] for name in ("outlet", "feed", "bypass", "return")
     ]
-    most = 1.5 * flow
+    most: float | str = 1.5 * flow if flow else "autosize"
     loop: Record = [
         "PlantLoop",
         "water",
@@ -153,7 +158,7 @@ def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
         "demand",
         "demand",
     ]
-    parallel = [*((RADIANT, emitter) for emitter in emitters), (load, "trickle"), (pipe, "bypass")]
+    parallel = [*((kind, emitter) for emitter in emitters), (load, "trickle"), (pipe, "bypass")]
     return [
         loop,
         # A pump that followed demand would starve an emitter for a step after each pause.
@@ -161,7 +166,7 @@ def _loop(emitters: Sequence[str], flow: float) -> list[Record]:
         [source, "source", *ends("source"), most, "Scheduled", "", "supply"],
         # Without a flow of its own the loop can stall, and never learn that the supply has changed.
         constant("no load", 0),
-        [load, "trickle", *ends("trickle"), "no load", 0.2 * flow, "always"],
+        [load, "trickle", *ends("trickle"), "no load", 0.2 * flow if flow else 1e-5, "always"],
         *pipes,
         *side("supply", [(pump, "pump"), (source, "source"), (pipe, "outlet")]),
         *side("demand", [(pipe, "feed"), *parallel, (pipe, "return")]),

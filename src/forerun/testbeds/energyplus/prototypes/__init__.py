@@ -1,0 +1,1 @@
+"""The prototype buildings that come with EnergyPlus, read from its wheel and changed in memory."""

@@ -1,0 +1,1 @@
+"""Each kind of plant, wired to the signals of a log."""
