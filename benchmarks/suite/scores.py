@@ -72,6 +72,10 @@ def report(table: pl.DataFrame, by_case: bool = False) -> str:
     }
     if by_case:
         sections["By case"] = accuracy(table, "case", "distance")
+    return as_text(sections)
+
+
+def as_text(sections: dict[str, pl.DataFrame]) -> str:
     with pl.Config(
         tbl_formatting="ASCII_MARKDOWN",
         tbl_hide_column_data_types=True,

@@ -159,7 +159,7 @@ def test_a_setpoint_study_has_metered_energy_and_no_proxy():
         ({"weather": __file__}, "an EPW file starts"),
         ({"building": {"mas": 2}}, "Did you mean 'mass'"),
         ({"building": {"opens": 19}}, "opens"),
-        ({"days": 10_000}, "days.*360"),
+        ({"days": 10_000}, "days.*365"),
         ({"start": "02-30"}, "month and the day"),
         ({"plant": "office", "logger": "pi"}, "needs the logger schedule"),
         ({"zoning": "separate"}, "share one supply temperature"),

@@ -60,7 +60,7 @@ class Case:
             **{f"equipment.{name}": part for name, part in self.equipment.items()},
         }
         limited = [name for name in LIMITED if name in self.costs]
-        tables = {
+        tables: dict[str, Mapping[str, Any]] = {
             "log": {"path": "log.csv", "time": "timestamp"},
             "signals": roles | {"actions": actions},
             **(description if described and self.equipment else {}),

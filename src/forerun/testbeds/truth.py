@@ -86,9 +86,15 @@ def run_candidate(
 
         policy = from_policy(policy)  # type: ignore[arg-type]
     ranges, order = logged.signals.actions, signals_of(scenario).actions
-    view = cache(
-        lambda log: _with_columns_of(logged, replace(log, columns={**log.columns, **replayed}))
-    )
+
+    @cache
+    def view(log: Log) -> Log:
+        """`log` begins with the run-in, which `today` has not."""
+        padded = {
+            name: np.pad(values, (len(log) - len(values), 0), "edge")
+            for name, values in replayed.items()
+        }
+        return _with_columns_of(logged, replace(log, columns={**log.columns, **padded}))
 
     def act(log: Log, row: int) -> Sequence[float]:
         wanted = dict(zip(ranges, policy(view(log), row), strict=True))

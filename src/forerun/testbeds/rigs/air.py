@@ -1,6 +1,6 @@
 """A prototype's own air systems: rooftop units, heat pumps and VAV air handlers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -175,7 +175,8 @@ class AirRig(EquippedRig):
         # Once started it stays on, as a real optimiser latches.
         needed = f"{coldest} < 18 or {warmest} > 26 or before(heat_sp, 1) >= {RUNS_FROM}"
         start, end = equipped.PEAK[self.warm]
-        shift = f"where({start - 3} <= hour < {start}, {{}}, where({start} <= hour < {end}, {{}}, {{}}))"
+        dear = f"where({start} <= hour < {end}, {{}}, {{}})"
+        shift = f"where({start - 3} <= hour < {start}, {{}}, {dear})"
         wider = Program(heat="20.5", cool="24.5")
         short = Program(on=opening)
         off_peak = (
@@ -220,9 +221,7 @@ class AirRig(EquippedRig):
             "near_deeper_setback": Program(night=(13, 31)),
             "near_earlier_start": Program(on="hours or ahead(hours, '1h')"),
             "far_short_hours": short,
-            "far_optimum_start": replace(
-                short, on=f"{opening} or (ahead(occupied, '2h') and ({needed}))"
-            ),
+            "far_optimum_start": Program(on=f"{opening} or (ahead(occupied, '2h') and ({needed}))"),
             "far_shallow_setback": Program(night=(18.5, 25.5)),
             **off_peak,
         }

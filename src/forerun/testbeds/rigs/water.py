@@ -39,7 +39,7 @@ class WaterRig(EquippedRig):
         self.coldest = design_conditions(weather_file(scenario.weather)).coldest
 
     def wire(self, zones: dict[str, str], flows: list[tuple[str, str]], heat: str) -> None:
-        """`flows` are the variables of the water through each emitter, and `heat` is their meter."""
+        """`flows` are the variables of the water in each emitter, and `heat` is their meter."""
         meter = "gas_kw" if self.source == "boiler" else "elec_kw"
         others = equipped.OTHER_LOADS[meter] if self.hvac.whole_building else {}
         self.meters = [heat, *equipped.present(self.records, others)]
