@@ -103,6 +103,11 @@ def test_a_power_that_may_not_be_in_kilowatts_is_refused(tmp_path, header, cells
         energy(tmp_path, header, cells, point)
 
 
+def test_a_bare_zero_needs_no_unit(tmp_path):
+    cells = [f"{x:g} W" if x > 90 else "0" for x in VALVE]
+    np.testing.assert_allclose(energy(tmp_path, "heat", cells), VALVE * (VALVE > 90) / 1e3)
+
+
 def test_a_large_plant_can_say_that_it_is_one(tmp_path):
     for header, point in (("heat", {"logged_unit": "kW"}), ("heat_kw", {})):
         np.testing.assert_allclose(energy(tmp_path, header, VALVE * 50, point), VALVE * 50)

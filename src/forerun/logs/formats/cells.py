@@ -161,7 +161,8 @@ def _in_one_unit(
         message = "Cells such as 2.3 K were read as thousands or millions: {}."
         notes.count("unit-converted", message, name, parts["count"].filter(factors > 1).sum())
         numbers, spelt = numbers * factors, spelt.replace(dict.fromkeys(_MULTIPLES, ""))
-    counted = pl.DataFrame({"unit": spelt, "n": parts["count"] * np.isfinite(numbers)})
+    telling = np.isfinite(numbers) & ((numbers != 0) | (spelt != "").to_numpy())  # 0 needs no unit
+    counted = pl.DataFrame({"unit": spelt, "n": parts["count"] * telling})
     tally = dict(counted.filter(pl.col("n") > 0).group_by("unit").sum().sort("unit").rows())
     named = [unit for unit in tally if unit]
     # A dashboard shows an idle meter in milliwatts, which nobody means to work in.
