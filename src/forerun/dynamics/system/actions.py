@@ -35,7 +35,8 @@ def is_setpoint(action: str, approach: Approach, outdoor: str | None) -> bool:
 def is_idle_setpoint(approach: Approach) -> bool:
     """Beside a thermostat, a few set levels to which zones drift are its other setpoint."""
     few = len(np.unique(approach.logged)) <= 12
-    return few and approach.on_room_scale and np.abs(approach.gap).min() < 2 * FAR
+    livable = approach.values.max() >= 15  # supply air is colder than any room is kept
+    return few and livable and approach.on_room_scale and np.abs(approach.gap).min() < 2 * FAR
 
 
 def setpoint_side(action: str, approach: Approach, outdoor: str | None) -> Control:

@@ -14,6 +14,7 @@ from forerun.dynamics.system.evidence import (
     hourly,
     means_by,
     principal,
+    unexplained,
 )
 from forerun.dynamics.system.states import SCALES, is_co2
 from forerun.dynamics.system.system import Weather
@@ -23,7 +24,7 @@ from forerun.logs.points.units import convert
 from forerun.logs.points.vocabulary import suggests
 
 AIR = (-60.0, 56.0)  # °C: no outdoor air is beyond these
-CLEAR = 2.5  # standard errors by which a column must help on unseen days
+CLEAR = 3.0  # standard errors by which a column must help on unseen days
 LEAST_GAIN = 0.004  # and the least share of the squared error that it must remove
 TIE = 0.01  # a share of the squared error, within which a name may decide
 
@@ -81,6 +82,7 @@ class Disturbances:
         """Those that warm by day, and other smooth ones that help: in a dark winter, none may."""
         possible = list(filter(self._could_be_air, names))
         possible = [name for name in possible if not self._falls_calm(name)] or possible
+        possible = [n for n in possible if not self._is_sunlit(n, possible[:8], sunny)] or possible
         warming = [name for name in possible if self.warms_by_day(name, sunny)]
         widest = max((self._celsius(name).std() for name in warming), default=0)
 
@@ -88,6 +90,10 @@ class Disturbances:
             named = suggests(name, "outdoors") and not suggests(name, "moisture")
             smooth = self._roughness(name) < 0.1
             against_the_day = bool(sunny) and self._afternoon(name, sunny) < -0.15
+            # With no sun in the log, its clock may be any, and so may the hour of the daily peak.
+            cycles = not sunny and abs(self._cycle(name)) > 0.4 * self.log.column(name).std()
+            if cycles and smooth and not warming and not suggests(name, "moisture"):
+                return True
             return named or (smooth and not against_the_day and self.gain(name, sunny)[1] > CLEAR)
 
         # Air that is indoors, or averaged over days, swings less than the air outside.
@@ -109,6 +115,10 @@ class Disturbances:
 
     def matters(self, name: str, known: Sequence[str]) -> bool:
         """Whether it helps to predict a state or a meter, or the controller follows it."""
+        own, zones = self.log.column(name), self.log.mean(self.zones)
+        together = correlation(changes(self.log, own), changes(self.log, zones))
+        if together > 0.9 and abs(np.mean(own - zones)) < own.std() + 3:
+            return False  # the zones' own air, which would not stay as logged
         return any(
             gain > LEAST_GAIN and clear > CLEAR
             for target in self._targets
@@ -217,6 +227,15 @@ class Disturbances:
         """Wind comes near zero and never passes it, which a temperature does only by chance."""
         values = self.log.column(name)
         return bool(0 <= values.min() < 0.2 * values.mean() and self._roughness(name) > 0.03)
+
+    def _is_sunlit(self, name: str, rivals: Sequence[str], sunny: Sequence[str]) -> bool:
+        """A collector, or a sensor in the sun, reads another column plus the sun of the moment."""
+        for other in (other for other in rivals if other != name and sunny):
+            own, *suns = unexplained(self.log.matrix((name, *sunny)), self.log.matrix((other,))).T
+            along = correlation(self.log.column(name), self.log.column(other))
+            if along > 0.6 and any(correlation(own, each) > 0.75 for each in suns):
+                return True
+        return False
 
     def _could_be_air(self, name: str) -> bool:
         values = self._celsius(name)

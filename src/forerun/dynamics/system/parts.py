@@ -9,12 +9,20 @@ from forerun.core.equipment import Control, Part
 from forerun.core.expressions import Expression
 from forerun.dynamics.system.actions import commands, is_idle_setpoint, is_setpoint, setpoint_side
 from forerun.dynamics.system.evidence import changes, correlation
-from forerun.dynamics.system.setpoints import FAR, SETPOINTS, Approach, consumption
+from forerun.dynamics.system.setpoints import (
+    FAR,
+    SETPOINTS,
+    STEERED,
+    Approach,
+    consumption,
+    feedback,
+)
 from forerun.dynamics.system.system import Weather
 from forerun.dynamics.system.thermostats import constant, given_setpoint, held_levels
 from forerun.dynamics.system.wiring import activity, wire
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS
+from forerun.logs.points.vocabulary import suggests
 
 
 @dataclass
@@ -34,10 +42,12 @@ class Inference:
         free = [name for name in self.log.signals.actions if not any(p.reads(name) for p in stated)]
         sides = self._setpoints(free)
         for control in SETPOINTS:
-            for action, zones in self._wire([a for a in sides if sides[a] == control]).items():
+            for action, zones in self._wire(
+                [a for a in sides if sides[a] == control], False
+            ).items():
                 held = self._within_reach(action, zones, SETPOINTS[control])
                 self.parts.append(Part(action, "direct", held, {control: Expression.of(action)}))
-        for action, zones in self._wire([name for name in free if name not in sides]).items():
+        for action, zones in self._wire([name for name in free if name not in sides], True).items():
             first, *rivals = (
                 Part(
                     action,
@@ -60,22 +70,24 @@ class Inference:
         log, outdoor = self.log, self.weather.outdoor
         near = {a: Approach.closest(log, self.scale, log.column(a), self.zones) for a in actions}
         found = [name for name in actions if is_setpoint(name, near[name], outdoor)]
-        if found or any(part.thermostatic for part in self.parts):
-            open_to_reading = [a for a in actions if a not in (*found, *log.signals.kinds)]
-            found += [name for name in open_to_reading if is_idle_setpoint(near[name])]
         sides = {name: setpoint_side(name, near[name], outdoor) for name in found}
-        if len(found) == 2:  # a zone's cooling setpoint is never below its heating setpoint
-            lower, upper = sorted(found, key=lambda name: log.column(name).mean())
+        taken = {*sides.values(), *(key for part in self.parts for key in part.controls)}
+        for name in actions if taken & set(SETPOINTS) else ():
+            if name not in (*sides, *log.signals.kinds) and is_idle_setpoint(near[name]):
+                side = setpoint_side(name, near[name], outdoor)
+                sides |= {} if side in taken else {name: side}
+        if len(sides) == 2:  # a zone's cooling setpoint is never below its heating setpoint
+            lower, upper = sorted(sides, key=lambda name: log.column(name).mean())
             apart = (log.column(upper) >= log.column(lower)).mean() > 0.98
-            unsure = min(abs(near[name].side(outdoor)) for name in found) < 1.5
+            unsure = min(abs(near[name].side(outdoor)) for name in sides) < 1.5
             shared = set(near[lower].zones) & set(near[upper].zones)
             gap = np.median(near[upper].values - near[lower].values)
             if apart and (len(self.zones) == 1 or (unsure and shared and gap >= 1)):
                 return {lower: "heating_setpoint", upper: "cooling_setpoint"}
         return sides
 
-    def _wire(self, actions: Sequence[str]) -> dict[str, tuple[str, ...]]:
-        wiring = wire(self.log, actions, self.zones, self._outside)
+    def _wire(self, actions: Sequence[str], shared: bool) -> dict[str, tuple[str, ...]]:
+        wiring = wire(self.log, actions, self.zones, self._outside, shared)
         self.alike += wiring.alike
         return wiring.zones
 
@@ -104,6 +116,13 @@ class Inference:
                 )
         else:
             self.parts += self._above_thermostats(part) or [part]
+            if part.name not in self.unread and self._is_supply_air(part):
+                self.unread[part.name] = (
+                    f"{part.name} stays below the zones even in the cold, as supply air does, so "
+                    "thermostats must hold them. Describe it in the study: add [equipment.plant] "
+                    f'with kind = "vav", supply_temp = "{part.name}", a heating_setpoint and a '
+                    "cooling_setpoint, and its heating, cooling and fan."
+                )
 
     def _above_thermostats(self, part: Part) -> list[Part]:
         """The part as a heating curve, if its zones are held at setpoints that are no actions."""
@@ -164,10 +183,36 @@ class Inference:
                     f'Under [equipment.{part.name}], add {side}_setpoint = "{name}".'
                 )
 
+    def _lift(self, part: Part, of: np.ndarray) -> np.ndarray:
+        """How far above the part's zones a temperature is, in K."""
+        return (of - self.log.mean(part.zones)) * UNITS[self.scale].size
+
     def _is_hot(self, part: Part) -> bool:
-        lift = self.log.evaluate(part.command) - self.log.mean(part.zones)
+        """Whether it is a heating curve. A damper may share its range, but not its slope."""
+        values, outdoor = self.log.evaluate(part.command), self.weather.outdoor
         supply = any(each.control == "supply_temp" for each in part.readings)
-        return supply and np.quantile(lift, 0.75) * UNITS[self.scale].size > 1.5 * FAR
+        if not supply or np.quantile(self._lift(part, values), 0.75) < 1.5 * FAR:
+            return False
+        on = values > 0
+        curved = outdoor and correlation(values[on], self.log.column(outdoor)[on]) < -0.5
+        named = suggests(part.name, "supply") or suggests(part.name, "temperature")
+        return bool(curved or not part.rivals or (named and part.control == "supply_temp"))
+
+    def _is_supply_air(self, part: Part) -> bool:
+        outdoor = self.weather.outdoor
+        if part.control != "supply_temp" or not outdoor or part.name in self.log.signals.kinds:
+            return False
+        lift = self._lift(part, self.log.evaluate(part.command))
+        cold = self._lift(part, self.log.column(outdoor)) < -15
+        # A heater's power may share its range, but a meter follows that, or it answers the zones.
+        heats = any(correlation(lift, each) > 0.8 for each in consumption(self.log))
+        return bool(
+            cold.mean() > 0.1
+            and np.median(lift[cold]) < -FAR / 2
+            and np.quantile(lift, 0.05) > -15
+            and abs(feedback(self.log, self.log.evaluate(part.command), part.zones)) < STEERED
+            and not heats
+        )
 
     def _acts_alone(self, part: Part, thermostats: Sequence[Part]) -> bool:
         """Whether it heats or cools for itself: a meter follows it, or the zones float."""

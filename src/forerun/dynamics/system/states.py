@@ -66,12 +66,16 @@ def _quantity(log: Log, name: str, scale: str, room: str | None) -> Quantity:
     # Warming the air dries it, so relative humidity moves against a room's temperature.
     along = correlation(changes(log, values), changes(log, log.column(room))) if room else 0.0
     like_a_room = ROOM[0] < middle < ROOM[1] and _wander(log, celsius) < WANDER
-    fraction = values.max() <= 1
-    if values.min() >= 0 and values.max() <= 101 and (fraction or not like_a_room):
-        if along < -0.25 or (suggests(name, "moisture") and (along < 0.5 or fraction)):
+    swings = room is not None and values.std() > 1.5 * log.column(room).std()
+    if values.min() >= 0 and values.max() <= 101:
+        if values.max() <= 1:
+            return "humidity" if along < -0.15 or suggests(name, "moisture") else "other"
+        # A pipe or a tank is as far above a room as humidity is, but warms with it.
+        unlike = along < -0.15 or (along < 0.15 and middle > ROOM[1])
+        if swings and unlike and not suggests(name, "temperature"):
             return "humidity"
-        if fraction:
-            return "other"
+        if suggests(name, "moisture") and (along < 0 or (along < 0.5 and not like_a_room)):
+            return "humidity"
     if unit is not None or not -45 < low <= high < 130:
         return "other"
     if like_a_room or along > 0.25:

@@ -62,34 +62,40 @@ def strengths(
     return np.array(found)
 
 
-def wire(log: Log, actions: Sequence[str], zones: Sequence[str], weather: Sequence[str]) -> Wiring:
-    """The zones that each of some actions of one kind serves."""
+def wire(
+    log: Log, actions: Sequence[str], zones: Sequence[str], weather: Sequence[str], shared: bool
+) -> Wiring:
+    """The zones that each of some actions of one kind serves.
+
+    A zone may be `shared` by several emitters, but has only one thermostat of a kind.
+    """
+    everywhere = Wiring(dict.fromkeys(actions, tuple(zones)), [])
     if len(actions) < 2 or len(zones) < 2:
-        return Wiring(dict.fromkeys(actions, tuple(zones)), [])
-    commands = [log.column(action) for action in actions]
-    strength = strengths(log, commands, zones, weather)
+        return everywhere
+    strength = strengths(log, [log.column(action) for action in actions], zones, weather)
     named = namesakes(actions, zones)
     score = strength + TIE * np.array([[named[a] == zone for a in actions] for zone in zones])
     places, owners = linear_sum_assignment(score, maximize=True)
     chosen = np.zeros(score.shape, bool)
     chosen[places, owners] = True
-    # Where one zone answers a command far better than the zone left for it, they are not in pairs.
-    paired = (strength[places, owners] + TIE >= 0.3 * strength[:, owners].max(0)).all()
-    if len(actions) != len(zones) or not paired:
-        if len(actions) <= FEW_ACTIONS and not _parted(score):
-            return Wiring(dict.fromkeys(actions, tuple(zones)), [])
-        chosen = (score == score.max(0)) | (score == score.max(1, keepdims=True))
+    # A zone that answers another command clearly better than its own has both.
+    jealous = np.zeros(len(zones), bool)
+    jealous[places] = shared & (score[places, owners] + 2 * TIE < 0.9 * score[places].max(1))
+    paired = len(actions) == len(zones) and not jealous.any()
+    if shared and len(actions) <= FEW_ACTIONS and not paired and not _parted(score):
+        return everywhere
+    spare_zones, spare_actions = ~chosen.any(1), ~chosen.any(0)
+    chosen[spare_zones | jealous, score.argmax(1)[spare_zones | jealous]] = True
+    chosen[score.argmax(0)[spare_actions], spare_actions] = True
     home = np.where(chosen, score, -1).argmax(0)
     loss = np.diag(score[home])[:, None] - score[home]  # from giving a zone to another action
-    swappable = (loss + loss.T < TIE / 2) & (home[:, None] != home)
-    _, group = connected_components(swappable)
+    _, group = connected_components((loss + loss.T < TIE / 2) & (home[:, None] != home))
     groups = (tuple(np.array(actions)[group == each].tolist()) for each in np.unique(group))
-    alike = [each for each in groups if len(each) > 1]
     served = {
         action: tuple(zone for zone, own in zip(zones, column, strict=True) if own)
         for action, column in zip(actions, chosen.T, strict=True)
     }
-    return Wiring(served, alike)
+    return Wiring(served, [each for each in groups if len(each) > 1])
 
 
 def _parted(score: Float[np.ndarray, "zones commands"]) -> bool:

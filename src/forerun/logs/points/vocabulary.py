@@ -47,6 +47,7 @@ _POINTS = {
 # Single traits, looked for anywhere in the name.
 _TRAITS = {
     "kilowatts": r"(^|_)kw$",
+    "temperature": r"temp|(^|_)t(_|$)",
     "setpoint": r"set_?p|st?pt|sp$|(^|_)sp_|thermostat",
     "supply": r"supply|water|flow|discharge|(^|_)(c?hw[st]*|sat|dat|swt)(_|$)",
     "whole": r"total|main|whole|facility|usage|(^|_)(cons|consumption|elec\w*|gas)(_kwh?)?$",

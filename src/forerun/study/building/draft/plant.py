@@ -4,10 +4,13 @@ line binds only where the point's name and its values agree. The rest are commen
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from forerun.core.equipment import Part
 from forerun.dynamics.system.build import build_system
 from forerun.dynamics.system.setpoints import SETPOINTS
 from forerun.dynamics.system.system import System
+from forerun.dynamics.system.wiring import activity, likeness
 from forerun.logs.log import Log
 
 LEAST_DAYS = 2
@@ -75,25 +78,33 @@ def equipment_lines(log: Log, system: System | None) -> list[str]:
         "# guess: the plant as the log shows it. Described, it gets the physics of its boiler,",
         "# heat pump or fans. To describe it, correct these lines and remove each #.",
     ]
-    for index, part in enumerate(system.parts[:MOST_PARTS], 1):
-        name = f"plant_{index}" if len(system.parts) > 1 else "plant"
-        lines += [f"# {line}" for line in (f"[equipment.{name}]", *_keys(log, system, part))]
+    units: dict[object, list[Part]] = {}
+    for part in system.parts:  # one unit heats and cools the same zones
+        units.setdefault(part.zones if part.thermostatic else part.name, []).append(part)
+    for index, parts in enumerate(list(units.values())[:MOST_PARTS], 1):
+        first, name = parts[0], f"plant_{index}" if len(units) > 1 else "plant"
+        kind = "air" if first.thermostatic and first.kind == "direct" else first.kind
+        zones = ", ".join(f'"{zone}"' for zone in first.zones)
+        controls = {key: each for part in parts for key, each in part.controls.items()}
+        sources = dict(_source(log, system, part) for part in parts)
+        table = [
+            f"[equipment.{name}]",
+            f'kind = "{kind}"  # water, air, vav or direct',
+            f"zones = [{zones}]",
+            *(f'{key} = "{control.text}"' for key, control in controls.items()),
+            *(f"{side} = {source}" for side, source in sources.items()),
+        ]
+        lines += [f"# {line}" for line in table]
     return lines
 
 
-def _keys(log: Log, system: System, part: Part) -> list[str]:
-    kind = "air" if part.thermostatic and part.kind == "direct" else part.kind
-    zones = ", ".join(f'"{zone}"' for zone in part.zones)
-    meter = system.meter_of.get(part.name) or next(iter(log.signals.meters), None)
-    metered = f', meter = "{meter}"' if meter else ""
-    heating = f'heating = {{ by = "boiler"{metered} }}  # or resistance, compressor, network'
-    cooling = f'cooling = {{ by = "compressor"{metered} }}  # or network'
-    outdoor = system.weather.outdoor
+def _source(log: Log, system: System, part: Part) -> tuple[str, str]:
+    meters, outdoor = log.signals.meters, system.weather.outdoor
+    metered = ""
+    if meters:
+        best = np.abs(likeness(log, [activity(log, part, system.degree)], meters)).argmax()
+        metered = f', meter = "{system.meter_of.get(part.name, meters[best])}"'
     warm = outdoor and (log.column(outdoor) - log.mean(part.zones)).mean() > -3 * system.degree
-    cools = "cooling_setpoint" in part.controls or (warm and not part.thermostatic)
-    return [
-        f'kind = "{kind}"  # water, air, vav or direct',
-        f"zones = [{zones}]",
-        *(f'{key} = "{control.text}"' for key, control in part.controls.items()),
-        cooling if cools else heating,
-    ]
+    if "cooling_setpoint" in part.controls or (warm and not part.thermostatic):
+        return "cooling", f'{{ by = "compressor"{metered} }}  # or network'
+    return "heating", f'{{ by = "boiler"{metered} }}  # or resistance, compressor, network'
