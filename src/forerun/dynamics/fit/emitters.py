@@ -29,6 +29,7 @@ class Measured(NamedTuple):
     heat: np.ndarray
     most: np.ndarray | None  # the capacity on each row, if the plant was seen at it
     weathered: bool = False  # whether the outdoor air may change what a command gives
+    given: tuple[str, ...] = ()  # the disturbances that bear on the building
 
     @property
     def awake(self) -> float:
@@ -57,7 +58,7 @@ def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.nda
     terms.add("past", -previous(log, bank(log, heat)), positive=True)
     terms.add("start", -heat * np.clip(1 - earlier / awake, 0, 1) * (floor == 0), positive=True)
     terms.add("constant", np.ones(len(log)))
-    for name in log.signals.disturbances:
+    for name in seen.given:
         terms.add(("given", name), bank(log, log.column(name))[:, :5:2])
     matrix, unit, memory = terms.matrix(), terms.pick("heat"), 0.0
     if running.sum() < len(unit):

@@ -209,7 +209,8 @@ class Metering:
             size = typical(used / source.draw(np.full(len(log), 0.5), *under) / 2)
             heat = delivered(source := sized(source), used, under)
             most = None if most is None else delivered(source, most, under)
-        seen = Measured(heat, most, bool(source and part.stated) or part.kind == "air")
+        weathered = bool(source and part.stated) or part.kind == "air"
+        seen = Measured(heat, most, weathered, self.system.weather.names)
         if water:
             fit = fit_water(log, part, seen, sign, resamples)
         else:

@@ -9,7 +9,7 @@ from forerun.dynamics.zones.lags import bank, previous
 from forerun.logs.log import Log
 
 DAYS_APART = 2  # between trims, on average, at the least
-LEAST_TRIM = 0.01  # of the action's range
+LEAST_TRIM = 0.01  # of the action's logged range
 CLEAR = 0.5  # with the trims, the controller's copy must miss by at most this share of as much
 
 
@@ -19,8 +19,11 @@ def trims(log: Log, weather: Weather, action: str, zones: tuple[str, ...]) -> np
     A trim is one step, so it hardly shows once the action is regressed on its own past. Yet it
     is held for days, which makes it the best evidence on slow effects.
     """
-    values, (low, high) = log.column(action), log.signals.actions[action]
-    inside = (values > low) & (values < high)
+    values = log.column(action)
+    low, high = values.min(), values.max()
+    inside = (values > low) & (values < high)  # at either end, the controller may be at a limit
+    if inside.mean() < 0.1:
+        return np.zeros(len(log))
     given = Terms()
     add_gains(given, log, weather.without_outdoor())
     rule = given.copy()

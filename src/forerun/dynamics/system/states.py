@@ -59,7 +59,7 @@ def _quantity(log: Log, name: str, scale: str, room: str | None) -> Quantity:
     values, unit = log.column(name), log.signals.units.get(name)
     celsius = convert(values, scale, "°C")
     low, middle, high = np.quantile(celsius, [0.01, 0.5, 0.99])
-    if unit in SCALES or name == room:
+    if unit in ("°C", "K") or name == room:  # °F may be only the reader's guess from its level
         return "temperature"
     if is_co2(values) and not (scale == "K" and high < 100 and low > 70):
         return "co2"
@@ -76,7 +76,7 @@ def _quantity(log: Log, name: str, scale: str, room: str | None) -> Quantity:
             return "humidity"
         if suggests(name, "moisture") and (along < 0 or (along < 0.5 and not like_a_room)):
             return "humidity"
-    if unit is not None or not -45 < low <= high < 130:
+    if unit not in (None, "°F") or not -45 < low <= high < 130:
         return "other"
     if like_a_room or along > 0.25:
         return "temperature"

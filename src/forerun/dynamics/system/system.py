@@ -30,6 +30,10 @@ class Weather:
     sunny: tuple[str, ...]
     others: dict[str, float]  # each with its mean
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*filter(None, [self.outdoor]), *self.sunny, *self.others)
+
     def without_outdoor(self) -> "Weather":
         """For a state that is no temperature, and so has no loss to outdoors."""
         return Weather(

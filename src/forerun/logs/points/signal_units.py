@@ -42,7 +42,8 @@ def signal_units(
         for name, trend in trends.items()
         if name not in found and (name not in points or points[name].formula is None)
     }
-    middles = {name: np.median(logged[name]) for name in signals.states if name in logged}
+    rooms = [x for x in signals.states if signals.quantities.get(x, "temperature") == "temperature"]
+    middles = {name: np.median(logged[name]) for name in rooms if name in logged}
     likely = {name: "°C" for name, middle in middles.items() if 5 < middle < 35}
     celsius = likely or "°C" in map(found.get, signals.states)
     for name, middle in middles.items() if not celsius else ():
@@ -54,9 +55,7 @@ def signal_units(
     likely = {
         name: unit
         for name, unit in likely.items()
-        if signals.quantities.get(name, "temperature") == "temperature"
-        and not suggests(name, "no room")
-        and "°F" not in map(found.get, signals.states)
+        if not suggests(name, "no room") and "°F" not in map(found.get, signals.states)
     }
     _require_one_scale(signals, likely | found, study)
     indoors = [unit for name in signals.states if (unit := (likely | found).get(name)) in SCALES]
