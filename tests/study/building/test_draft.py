@@ -130,7 +130,12 @@ def test_check_shows_gaps_and_how_much_an_action_moves():
         each.title: [dict(zip(each.columns, x, strict=True)) for x in each.rows]
         for each in result.tables
     }
-    assert list(tables["Gaps"][0].values()) == ["2024-01-31 00:45", "2024-01-31 03:00", 2.25]
+    assert list(tables["Gaps"][0].values()) == [
+        "2024-01-31 00:45",
+        "2024-01-31 03:00",
+        2.25,
+        "no signal at all",
+    ]
     [moves] = tables["How much each action moves"]
     assert (moves["at max (%)"], moves["moves a day"]) == (25, pytest.approx(24, abs=0.5))
     assert "<i>zone" not in result.to_html()

@@ -12,7 +12,7 @@ from forerun.core.errors import InputError
 from forerun.logs.distinct import distinct
 from forerun.logs.formats.cells import BAD_STATUS, Cells, note_flagged, read_cells
 from forerun.logs.formats.energyplus import outside_sizing, with_year
-from forerun.logs.formats.layout import Export, Source
+from forerun.logs.formats.export import Export, Source
 from forerun.logs.formats.long import cells_of
 from forerun.logs.formats.sheets import key
 from forerun.logs.notes import Notes, Severity

@@ -11,8 +11,10 @@ from typing import Any, Self
 
 from forerun.core.errors import InputError, suggest
 from forerun.logs import limits
-from forerun.logs.formats.layout import Source, lay_out, sources
+from forerun.logs.formats.export import Source
+from forerun.logs.formats.layout import lay_out
 from forerun.logs.formats.opening import PARQUET, WORKBOOKS, open_sheet
+from forerun.logs.formats.sources import sources
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points.names import plain, without_unit
 from forerun.logs.settings import LogSettings, PointSettings

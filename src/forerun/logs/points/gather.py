@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from forerun.core.errors import InputError
+from forerun.logs.formats.export import Source
 from forerun.logs.formats.extract import extract
-from forerun.logs.formats.layout import Source
 from forerun.logs.formats.statistics import from_hour_ends, history_start
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points.trend import Trend, joined, tidy

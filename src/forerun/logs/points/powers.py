@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.formats.layout import Source
+from forerun.logs.formats.export import Source
 from forerun.logs.log import Log
 from forerun.logs.notes import Notes, length
 from forerun.logs.points import units

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.logs.formats.layout import Source
+from forerun.logs.formats.export import Source
 from forerun.logs.notes import Notes
 from forerun.logs.points import units
 from forerun.logs.points.calibrate import calibrated
