@@ -40,16 +40,17 @@ def daily(log: pl.DataFrame, study: str) -> tuple[pl.DataFrame, str]:
 
 
 def reversed_valve(log: pl.DataFrame, study: str) -> tuple[pl.DataFrame, str]:
-    """The valve is logged as per cent closed."""
+    """Valves are logged as per cent closed."""
 
     def opened(text: str) -> str:
-        return re.sub(r"\bvalve\b", "(100 - valve)", text)
+        return re.sub(r"\w*valve\b", r"(100 - \g<0>)", text)
 
     table = tomlkit.parse(study)
     table["costs"]["energy"] = opened(table["costs"]["energy"])
     for policy in table["policies"].values():
-        policy["rule"]["valve"] = f"100 - ({opened(policy['rule']['valve'])})"
-    return log.with_columns(valve=100 - pl.col("valve")), tomlkit.dumps(table)
+        policy["rule"].update({name: f"100 - ({opened(r)})" for name, r in policy["rule"].items()})
+    closed = {name: 100 - pl.col(name) for name in table["signals"]["actions"]}
+    return log.with_columns(**closed), tomlkit.dumps(table)
 
 
 def renamed(log: pl.DataFrame, study: str, **names: str) -> tuple[pl.DataFrame, str]:

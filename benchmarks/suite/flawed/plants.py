@@ -170,7 +170,7 @@ def _as_metered(case: Case, heat: np.ndarray) -> np.ndarray:
 def _truth(
     case: Case, names: list[str], run: dict, occupied: np.ndarray, band: tuple[float, float]
 ) -> dict:
-    """Each cost on each day, and its mean over the days on which plant and meter worked."""
+    """Each cost's mean over the days on which plant and meter worked."""
     outside = np.maximum(np.maximum(band[0] - run["zone"], run["zone"] - band[1]), 0).mean(2)
     power = run["heat"].sum(2)[:-1].reshape(case.plant.days, ROWS_A_DAY, -1)
     daily = {
@@ -183,14 +183,8 @@ def _truth(
         {cost: float(np.delete(each[:, lane], faulty).mean()) for cost, each in daily.items()}
         for lane in range(len(names) + 1)
     )
-    dates = [str(FIRST_DAY + timedelta(day)) for day in range(case.plant.days)]
-    by_day = {
-        name: {cost: each[:, lane].round(5).tolist() for cost, each in daily.items()}
-        for lane, name in enumerate(["baseline", *names])
-    }
     return {
         "baseline": today,
         "policies": dict(zip(names, means, strict=True)),
-        "faulty_days": [dates[day] for day in faulty],
-        **({"dates": dates, "daily": by_day} if faulty else {}),
+        "faulty_days": [str(FIRST_DAY + timedelta(day)) for day in faulty],
     }
