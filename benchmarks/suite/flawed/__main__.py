@@ -49,7 +49,9 @@ def scores(table: pl.DataFrame) -> pl.DataFrame:
         "passes": candidates.filter("passed").n_unique(),
         "false passes": candidates.filter("passed", "breaks").n_unique(),
     }
-    by_case = table.group_by("case", maintain_order=True).agg(**columns, findings=pl.first("findings"))
+    by_case = table.group_by("case", maintain_order=True).agg(
+        **columns, findings=pl.first("findings")
+    )
     total = table.select(case=pl.lit("all"), **columns, findings=pl.lit(""))
     return pl.concat([by_case, total])
 

@@ -23,6 +23,11 @@ class Estimate:
             self.estimate + shift, self.low + shift - margin, self.high + shift + margin
         )
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """Held to what is possible."""
+        figures = self.estimate, self.low, self.high
+        return Estimate(*(None if x is None else min(max(x, least), most) for x in figures))
+
 
 def verdict(costs: Mapping[str, Estimate], limits: Mapping[str, float]) -> Verdict | None:
     """Pass if every interval is within its limit, and fail if one is wholly past it."""

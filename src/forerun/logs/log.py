@@ -24,6 +24,7 @@ class Log:
     segment: np.ndarray  # integers that rise at each gap
     columns: Mapping[str, np.ndarray]  # float64
     equipment: tuple[Part, ...] = ()  # as the study states it
+    counters: tuple[str, ...] = ()  # signals that were logged as a running count, or as totals
 
     def __len__(self) -> int:
         return len(self.time)

@@ -82,6 +82,8 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
 
     log = reading.log
     log = replace(log, equipment=build_parts(spec.equipment, log.signals, log.step, file.name))
+    counted = (name for name, each in spec.points.items() if each.reading in ("counter", "total"))
+    log = replace(log, counters=tuple(counted))
     context = Context(log.signals, log.step, spec.currency, units(log))
     costs, limits = build_costs(spec.costs, spec.limits, context, file.name)
     policies, rules = {}, {}

@@ -55,3 +55,5 @@ class Emitter:
     source: FittedSource | None = None
     drawn: bool = False  # whether that meter reads what the source draws, and not the heat itself
     most: Float[np.ndarray, " rows"] | None = None  # the capacity, where the log shows it
+    # That meter as predicted on unseen days, less as read. Emitters fitted together share it.
+    missed: Float[np.ndarray, " rows"] | None = None

@@ -1,6 +1,6 @@
 """Emitters whose heat a meter measures: by water temperature, or by valves or power commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.valve import PIECES, Valve, ramps
 from forerun.dynamics.equipment.water import Water
 from forerun.dynamics.fit.duties import gate, travel
-from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
+from forerun.dynamics.fit.least_squares import Terms, block_grams, blocks, held_out, solve
 from forerun.dynamics.zones.lags import LAGS, bank, previous, within
 from forerun.logs.log import Log
 
@@ -43,6 +43,7 @@ class Measured(NamedTuple):
 class LawFit(NamedTuple):
     predicted: np.ndarray  # the heat on each row, one step ahead
     emitters: list[Emitter]  # with a law for each resample
+    unseen: Callable[[], np.ndarray]  # the same heat, by fits that left each row's days out
 
 
 def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.ndarray) -> LawFit:
@@ -62,7 +63,7 @@ def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.nda
         terms.add(("given", name), bank(log, log.column(name))[:, :5:2])
     matrix, unit, memory = terms.matrix(), terms.pick("heat"), 0.0
     if running.sum() < len(unit):
-        return LawFit(np.zeros(len(log)), [])
+        return LawFit(np.zeros(len(log)), [], lambda: np.zeros(len(log)))
     still_running = running & previous(log, running)
     for _ in range(3):
         # Slow errors, such as unknown starting temperatures, must not outvote the quick response.
@@ -80,12 +81,19 @@ def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.nda
     laws = [law(solve(np.tensordot(each, grams, 1), terms.positive, unit)) for each in resamples]
     slow = law(theta).slowing(earlier)
     wanted = matrix @ theta + heat * slow
-    predicted = on * np.minimum(law(theta).heat(wanted, 0.0, earlier), seen.ceiling)
+
+    def limited(wanted: np.ndarray) -> np.ndarray:
+        return on * np.minimum(law(theta).heat(wanted, 0.0, earlier), seen.ceiling)
+
+    def unseen() -> np.ndarray:
+        errors = held_out(matrix, grams, blocks(log), lambda g: solve(g, terms.positive, unit))
+        return limited(errors + heat * slow)
+
     beyond = np.where(capped, np.maximum(wanted, heat), np.minimum(wanted, heat))
     given = np.where(running | (log.age == 0) & (heat > awake), heat * slow, beyond)
     record = np.where(on > 0.9, given, wanted)
     emitter = Emitter(part, part.zones, sign, heat, record, tuple(laws), most=seen.most)
-    return LawFit(predicted, [emitter])
+    return LawFit(limited(wanted), [emitter], unseen)
 
 
 def fit_valves(
@@ -159,7 +167,14 @@ def fit_valves(
         emitters.append(
             Emitter(part, part.zones, sign, heat, pushbacks[part.name], laws, most=most)
         )
-    return LawFit(np.minimum(total + theta[-1], seen.ceiling), emitters)
+
+    def unseen() -> np.ndarray:
+        errors = held_out(
+            matrix, grams, blocks(log), lambda g: _solve_valves(terms, g, firmness, 0)
+        )
+        return np.minimum(reading + errors, seen.ceiling)
+
+    return LawFit(np.minimum(total + theta[-1], seen.ceiling), emitters, unseen)
 
 
 def supply_of(log: Log, part: Part) -> np.ndarray | float:

@@ -4,6 +4,7 @@ Which term counts as the output is a choice of scale, `unit · θ = 1`, so one s
 balance for the temperature or for the heat.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from forerun.core.arrays import Array
 from forerun.logs.log import Log
 
 MAX_BLOCKS = 24
+FOLDS = 4  # runs of blocks, each held out in turn
 
 
 @dataclass
@@ -76,3 +78,16 @@ def blocks(log: Log) -> np.ndarray:
 def block_grams(log: Log, matrix: np.ndarray) -> np.ndarray:
     """Each block's Gram matrix. A refit is then a weighted sum of them, not a pass over the log."""
     return np.array([part.T @ part for part in np.split(matrix, blocks(log)[1:-1])])
+
+
+def held_out(
+    matrix: np.ndarray,
+    grams: np.ndarray,
+    edges: np.ndarray,
+    solver: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """matrix @ θ on each row, with θ from the Gram matrices of the other folds' blocks."""
+    folds = np.arange(len(grams)) * FOLDS // len(grams)
+    # A trace of the fold itself keeps the terms that act in no other from being left open.
+    thetas = [solver(np.tensordot((folds != f) + 1e-6, grams, 1)) for f in range(FOLDS)]
+    return (matrix @ np.transpose(thetas))[np.arange(len(matrix)), folds.repeat(np.diff(edges))]

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from forerun.dynamics.fit.balance import ZoneFit
-from forerun.dynamics.fit.least_squares import blocks
+from forerun.dynamics.fit.least_squares import FOLDS, blocks
 from forerun.logs.log import Log
 
 # Which unlogged habits a member leaves out. Held-out days weigh these against each other.
 HABITS = ((), ("finer",), ("finer", "workdays"), ("workdays",))
-FOLDS = 4
 
 
 def grounds(fits: Sequence[ZoneFit], resamples: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

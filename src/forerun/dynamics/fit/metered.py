@@ -216,8 +216,14 @@ class Metering:
         else:
             outdoor = self.system.weather.outdoor
             fit = fit_valves(log, parts, seen, sign, outdoor, resamples, self.rng)
-        predicted = source.draw(np.maximum(fit.predicted, 0), *under) if source else fit.predicted
-        return (predicted - used) / (used.std() + 1e-12), fit, sized
+
+        def missed(heat: np.ndarray) -> np.ndarray:
+            return (np.asarray(source.draw(np.maximum(heat, 0), *under)) if source else heat) - used
+
+        if len(resamples):
+            unseen = polarity(log.column(meter)) * missed(fit.unseen())
+            fit = fit._replace(emitters=[replace(each, missed=unseen) for each in fit.emitters])
+        return missed(fit.predicted) / (used.std() + 1e-12), fit, sized
 
 
 def _shares_with_other_side(system: System, duty: Part) -> bool:

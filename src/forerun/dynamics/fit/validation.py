@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from forerun.dynamics.fit.building import Building
-from forerun.dynamics.fit.forms import Group, GroupFit
+from forerun.dynamics.fit.forms import Group, GroupFit, emitters_of
 from forerun.dynamics.fit.gains import add_gains
-from forerun.dynamics.fit.least_squares import Terms, solve
-from forerun.dynamics.zones.lags import advance, bank, decays, previous
+from forerun.dynamics.fit.least_squares import Terms, blocks, held_out, solve
+from forerun.dynamics.fit.meters import Meter
+from forerun.dynamics.zones.lags import advance, bank, decays, previous, within
 from forerun.logs.log import Log
 
 
@@ -41,6 +42,36 @@ def forecasts(building: Building) -> list[Forecast]:
     return found + [Forecast((name,), log.column(name), error) for name, error in tracers]
 
 
+def meter_forecasts(building: Building) -> list[Forecast]:
+    """Each meter from the logged commands and temperatures."""
+    log, known = building.log, building.meter_errors
+    return [
+        Forecast((n,), log.column(n), known[n] if n in known else _meter_errors(building, n))
+        for n in log.signals.meters
+    ]
+
+
+def _meter_errors(building: Building, name: str) -> np.ndarray:
+    """With no thermostat behind it: by its emitters' own law, then by its other loads."""
+    log, meter = building.log, Meter(building.log, building.system, name)
+    emitters = emitters_of(building.forms[0])
+    own = {id(e.missed): e.missed for e in emitters if e.meter == name and e.missed is not None}
+    errors = np.sum([*own.values()], axis=0) if own else -log.column(name)
+    if own and not meter.stated:
+        return errors
+    terms = meter.others(log)
+    terms.add("meter", meter.sign * errors, positive=True)
+    loads = meter.loads([e for e in emitters if e.meter != name]) | meter.fans(emitters)
+    lags = within(log.step, 0.6) if len(loads) < 9 and meter.starts is None else 1
+    for load, values in loads.items():
+        terms.add(load, bank(log, values)[:, :lags], positive=bool(values.min() >= 0))
+    matrix, sizes = meter.summed(terms.matrix()), meter.summed(np.ones(len(log))).astype(int)
+    edges = np.searchsorted(sizes.cumsum() - sizes, blocks(log))
+    grams = np.array([part.T @ part for part in np.split(matrix, edges[1:-1])])
+    sums = held_out(matrix, grams, edges, lambda g: solve(g, terms.positive, terms.pick("meter")))
+    return meter.sign * np.repeat(sums / sizes, sizes)
+
+
 def _forecast(log: Log, group: Group, fit: GroupFit) -> Forecast:
     own, decay = fit.thetas[fit.places["own"]].mean(1), decays(log.step)
     starts = np.flatnonzero((log.age == 0) | (log.day != previous(log, log.day)))
@@ -54,10 +85,10 @@ def _forecast(log: Log, group: Group, fit: GroupFit) -> Forecast:
     return Forecast(group.zones, group.temperature, error)
 
 
-def excitation(building: Building, action: str, suspects: tuple[str, ...] = ()) -> np.ndarray:
+def excitation(building: Building, action: str, schedules: tuple[str, ...] = ()) -> np.ndarray:
     """The action less all of it that a heat balance could credit to something else.
 
-    `suspects` are further signals that may stand for unlogged gains.
+    Those `schedules` may mark when people come, whose heat is not logged.
     """
     log, values = building.log, building.log.column(action)
     emitters = [emitter for emitter in building.emitters if emitter.part.reads(action)]
@@ -69,11 +100,29 @@ def excitation(building: Building, action: str, suspects: tuple[str, ...] = ()) 
         for index, zones in enumerate([*zip(emitters[0].zones[:5]), emitters[0].zones]):
             terms.add(index, bank(log, log.mean(zones))[:, :3])
         beside = {d.part.name for d in building.emitters if set(d.zones) & set(emitters[0].zones)}
-        suspects += tuple(sorted(beside & set(log.signals.actions) - {action}))
-    terms.add("suspects", log.matrix(suspects))
+        terms.add("beside", log.matrix(tuple(sorted(beside & set(log.signals.actions) - {action}))))
+    for name in schedules:
+        terms.add(("people", name), _as_occupancy(log, log.column(name)))
     add_gains(terms, log, building.system.weather.without_outdoor())
     matrix = terms.matrix() * (log.age >= 2)[:, None]
     return matrix @ solve(matrix.T @ matrix, terms.positive, terms.pick("action"))
+
+
+def _as_occupancy(log: Log, schedule: np.ndarray) -> np.ndarray:
+    """As much of a schedule as people could follow: its usual week, and its days off.
+
+    The rest, such as a copy of a randomised action, says nothing of them.
+    """
+    kind = np.maximum(log.column("weekday") - 4, 0)  # workday, Saturday, Sunday
+    slot = np.unique(24 * kind + log.column("hour"), return_inverse=True)[1]
+
+    def usual(values: np.ndarray) -> np.ndarray:
+        return (np.bincount(slot, values) / np.bincount(slot))[slot]
+
+    high = 1.0 * (schedule > (schedule.min() + schedule.max()) / 2)
+    regular = (high - usual(high)).var() < 0.5 * high.var()
+    few_levels = len(np.unique(schedule)) <= 3
+    return np.column_stack([usual(schedule), regular * (schedule if few_levels else high)])
 
 
 def effects(building: Building, action: str) -> np.ndarray:

@@ -25,18 +25,25 @@ def logged_days(
     log: Log, costs: Mapping[str, Cost], discount: float = 1.0
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each cost's sum or peak on each of the log's dates, and the part of each date that counts."""
+    weights = discount ** (log.column("hour") * 3600 // log.step)
+    daily = {n: by_date(log, cost, step_costs(log, n, cost), weights) for n, cost in costs.items()}
+    return daily, date_shares(log)
+
+
+def date_shares(log: Log) -> np.ndarray:
+    return np.bincount(log.day, log.usable) / log.steps_per_day
+
+
+def by_date(
+    log: Log, cost: Cost, values: np.ndarray, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """The sum or the peak of the steps' `values` on each of the log's dates."""
     day, count = log.day[log.usable], len(log.dates)
-    weights = discount ** (log.column("hour") * 3600 // log.step)[log.usable]
-    daily = {}
-    for name, cost in costs.items():
-        values = step_costs(log, name, cost)[log.usable]
-        if cost.within_day == "max":
-            daily[name] = np.full(count, -np.inf)
-            np.maximum.at(daily[name], day, values)
-            daily[name] = cost.settled(daily[name], log.dates)
-        else:
-            daily[name] = np.bincount(day, weights * values, count)
-    return daily, np.bincount(day, minlength=count) / log.steps_per_day
+    if cost.within_day == "sum":
+        return np.bincount(day, (weights * values)[log.usable], count)
+    peaks = np.full(count, -np.inf)
+    np.maximum.at(peaks, day, values[log.usable])
+    return cost.settled(peaks, log.dates)
 
 
 def baseline(log: Log, costs: Mapping[str, Cost], discount: float = 1.0) -> dict[str, float]:

@@ -8,11 +8,26 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Weights:
+    """Of the error terms, which add in quadrature."""
+
+    spread: float  # times the members' standard deviation
+    change: float  # of the size of the cost's change
+    departure: float  # of the cost, times the root of the actions' departure from the log
+    unseen: float  # of a day's error on unseen days, times that root
+
+
+@dataclass(frozen=True)
 class Calibration:
-    # Error terms, which add in quadrature.
-    spread: float = 1.2  # times the members' standard deviation
-    change: float = 0.035  # of the size of the cost's change
-    departure: float = 0.025  # of the cost, times the root of the actions' departure from the log
+    # By how the plant is run, and by the cost: a sum of meters or actions, a peak, or of states.
+    commanded_use: Weights = Weights(1.0, 0.05, 0.022, 0.3)
+    commanded_peak: Weights = Weights(1.0, 0.08, 0.022, 2.5)
+    commanded_state: Weights = Weights(1.0, 0.06, 0.028, 0.2)
+    thermostat_use: Weights = Weights(0.7, 0.05, 0.012, 0.6)
+    thermostat_peak: Weights = Weights(1.5, 0.3, 0.03, 0.6)
+    thermostat_state: Weights = Weights(1.6, 0.1, 0.06, 0.2)
+    misfit: float = 0.05  # of the change, times the unexplained share of the states behind it
+    trend: float = 1.0  # of the trend of the errors with the actions, times the departure
     vanishing_floor: float = 0.2  # the least that is left of `change` when a cost all but vanishes
 
     # Inflation factors, which multiply the whole interval.
@@ -20,7 +35,6 @@ class Calibration:
     excitation_cap: float = 3.0  # the most that weak excitation inflates
     setpoint_excitation_cap: float = 1.5  # the same for a setpoint, whose loop is known
     unmetered: float = 1.25  # where some heat has no meter
-    setpoint: float = 1.15  # where an action is a thermostat's setpoint
     no_outdoor: float = 3.0  # nothing else ties down the heat that a lastingly warmer zone needs
     fragmentation: float = 10.0  # times the share of steps in pieces too short to settle in
     extrapolation: float = 0.75  # times the share of steps outside the logged range
@@ -40,6 +54,10 @@ class Calibration:
     least_effect: float = 0.02  # that an action must have on some state
     effect_quantile: float = 0.25  # of the members, at which that effect is read
     most_fragmented: float = 0.3  # share of steps in pieces too short to settle in
+
+    # Errors on unseen days, over the spread of what is predicted, past which a cost is withheld.
+    unexplained_cost: float = 1.0
+    unexplained_state: float = 1.2
 
     # Whether a candidate leaves the log.
     least_reliance: float = 1e-3  # mean change, as a share of its range, that relies on an action

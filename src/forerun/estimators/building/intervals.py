@@ -1,20 +1,23 @@
 """From the ensemble's figures for a cost to an estimate and a 95% interval.
 
-The members share assumptions, so their spread understates the error. Two more terms, which grow as
-a candidate leaves the log, stand for what no member's form captures. The records here hold no
-calibrated constant, so an interval can be worked out again under others without simulating.
+The members share assumptions, so their spread understates the error. Further terms, which grow as
+a candidate leaves the log, stand for what no member's form captures and for what the model missed
+on unseen days. The records here hold no calibrated constant, so an interval can be worked out
+again under others without simulating.
 """
 
 from dataclasses import dataclass, replace
 from math import hypot, inf, sqrt
+from typing import Literal
 
 import numpy as np
 
 from forerun.core.costs import Cost, whole_days
 from forerun.core.estimates import Estimate
-from forerun.estimators.building.calibration import CALIBRATION, Calibration
+from forerun.estimators.building.calibration import CALIBRATION, Calibration, Weights
+from forerun.estimators.building.unseen import Misses
 
-Z_95 = 1.96
+Z_95, Z_90 = 1.96, 1.645
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Inflation:
 
     # For each weakly excited action that it changes: the excitation, and whether it is a setpoint.
     weak_actions: tuple[tuple[float, bool], ...] = ()
-    plant: tuple[tuple[bool, bool], ...] = ()  # for each emitter: unmetered, and run by a setpoint
+    unmetered: bool = False
     no_outdoor: bool = False
     fragmented: float = 0.0  # share of steps in pieces too short to settle in
     misfit: float = 0.0  # forecast error on unseen days, as a share of the states' spread
@@ -37,13 +40,9 @@ class Inflation:
             )
             for share, setpoint in self.weak_actions
         ]
-        plant = [
-            constants.unmetered**unmetered * constants.setpoint**setpoint
-            for unmetered, setpoint in self.plant
-        ]
         return (
             max([1.0, *excitation])
-            * max(plant, default=1.0)
+            * constants.unmetered**self.unmetered
             * constants.no_outdoor**self.no_outdoor
             * (1 + constants.fragmentation * self.fragmented)
             * max(1.0, self.misfit / constants.tolerated_misfit)
@@ -52,57 +51,80 @@ class Inflation:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """What the model's figure for one cost, under one candidate, is open to."""
+
+    kind: Literal["use", "peak", "state"]  # a sum or a peak of meters and actions, or any of states
+    thermostats: bool
+    departure: float  # the mean change of the actions, as a share of their ranges
+    inflation: Inflation
+    misses: Misses
+    new_days: bool = False  # whether the days are other than those logged
+
+    @property
+    def weighed_by(self) -> str:
+        """The name of its Weights in the calibration."""
+        return f"{'thermostat' if self.thermostats else 'commanded'}_{self.kind}"
+
+
+@dataclass(frozen=True)
 class ErrorTerms:
     """All that one interval is made from."""
 
     estimate: float
     size: float  # of the candidate's cost
-    spread: float  # the members' standard deviation
+    spreads: tuple[float, float]  # of the members below and above, as standard deviations
     change: float  # the size of the change from the reference
     remaining: float  # the share of the reference's cost that is left, where a cost falls towards 0
-    departure: float  # the mean change of the actions, as a share of their ranges
-    inflation: Inflation | None  # None for a figure that needs no model
-    floor: float = -inf  # below which the figure cannot lie
+    doubts: Doubts | None  # None for a figure that needs no model
+    possible: tuple[float, float] = (-inf, inf)
 
     def interval(self, constants: Calibration = CALIBRATION) -> Estimate:
+        below, above = (self._reach(spread, constants) for spread in self.spreads)
+        return Estimate(self.estimate, self.estimate - below, self.estimate + above).within(
+            *self.possible
+        )
+
+    def _reach(self, spread: float, constants: Calibration) -> float:
+        rounding = 1e-10 * self.size
+        if (doubts := self.doubts) is None:
+            return rounding
+        weights: Weights = getattr(constants, doubts.weighed_by)
+        misses, far = doubts.misses, sqrt(doubts.departure)
         # A cost that has all but vanished is far less uncertain than the size of its fall.
         root = sqrt(self.remaining)
-        vanishing = max(2 * root / (1 + root), constants.vanishing_floor)
+        change = self.change * max(2 * root / (1 + root), constants.vanishing_floor)
         error = hypot(
-            constants.spread * self.spread,
-            constants.change * self.change * vanishing,
-            constants.departure * sqrt(self.departure) * self.size,
+            weights.spread * spread,
+            weights.change * change,
+            weights.departure * far * self.size,
+            weights.unseen * far * misses.day,
+            constants.misfit * doubts.inflation.misfit * change,
+            constants.trend * doubts.departure * misses.trend,
+            misses.lasting * doubts.new_days,
         )
-        factor = self.inflation.factor(constants) if self.inflation else 0.0
-        half = Z_95 * factor * error + 1e-10 * self.size
-        low = max(self.estimate - half, min(self.floor, self.estimate))
-        return Estimate(self.estimate, low, self.estimate + half)
+        return Z_95 * doubts.inflation.factor(constants) * error + rounding
 
 
 def change_terms(
-    cost: Cost,
-    daily: np.ndarray,
-    reference: np.ndarray,
-    share: np.ndarray,
-    departure: float,
-    inflation: Inflation | None,
+    cost: Cost, daily: np.ndarray, reference: np.ndarray, share: np.ndarray, doubts: Doubts | None
 ) -> ErrorTerms:
     """For the change from `reference`, paired model by model. Both are (days, models)."""
     reference = reference[:, : daily.shape[1]]
     values, others = cost.figure(daily, share), cost.figure(reference, share)
-    days, middle = whole_days(share), float(np.median(values - others))
-    by_day = np.median((cost.by_day(daily, share) - cost.by_day(reference, share))[days], axis=1)
+    # Quantiles follow a skew, and span rival readings, where one wild member would set a variance.
+    low, middle, high = np.quantile(values - others, (0.05, 0.5, 0.95)).tolist()
+    by_day = cost.by_day(daily, share) - cost.by_day(reference, share)
     size, before = abs(float(np.median(values))), abs(float(np.median(others)))
     falls = min(daily.min(), reference.min()) >= 0 and size < before
     return ErrorTerms(
         estimate=middle,
         size=size,
-        spread=float(np.std(values - others)),
+        spreads=((middle - low) / Z_90, (high - middle) / Z_90),
         # Savings on some days and losses on others are each uncertain, even where they cancel.
-        change=max(float(np.abs(by_day).mean()), abs(middle)),
+        change=max(float(np.abs(np.median(by_day[whole_days(share)], axis=1)).mean()), abs(middle)),
         remaining=size / before if falls else 1.0,
-        departure=departure,
-        inflation=inflation,
+        doubts=doubts,
     )
 
 
@@ -111,10 +133,16 @@ def cost_terms(
     daily: np.ndarray,
     logged: np.ndarray,
     share: np.ndarray,
-    departure: float,
-    inflation: Inflation | None,
+    doubts: Doubts | None,
+    possible: np.ndarray,
 ) -> ErrorTerms:
-    """For the cost itself: the `logged` one, which is (days,), plus the change from it."""
-    terms = change_terms(cost, daily, logged[:, None], share, departure, inflation)
-    floor = 0.0 if min(daily.min(), logged.min()) >= 0 else -inf
-    return replace(terms, estimate=terms.estimate + float(cost.figure(logged, share)), floor=floor)
+    """For the cost itself: the `logged` one, which is (days,), plus the change from it.
+
+    `possible` is the least and the most that it can be on each day.
+    """
+    terms = change_terms(cost, daily, logged[:, None], share, doubts)
+    estimate = terms.estimate + float(cost.figure(logged, share))
+    least, most = cost.figure(possible, share).tolist()
+    # Bounds on a formula can be loose, as for x * x, so a cost never seen below zero stays above.
+    least = max(least, 0) if min(daily.min(), logged.min()) >= 0 else least
+    return replace(terms, estimate=estimate, possible=(least, most))

@@ -8,6 +8,7 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.estimates import Estimate
+from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.rollout.episodes import whole_log
@@ -15,6 +16,8 @@ from forerun.dynamics.rollout.simulate import Simulation, simulate
 from forerun.estimators.building.assessment import Assessment, fewer_models
 from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.intervals import change_terms, cost_terms
+from forerun.estimators.building.possible import possible, signal_ranges
+from forerun.estimators.building.standing import Standing
 from forerun.estimators.building.support import Support
 from forerun.estimators.building.traces import Stage, Traceable
 from forerun.logs.log import Log
@@ -50,6 +53,9 @@ def replay_over(
     stage, models = Stage(log, building.ensemble, costs), len(building.ensemble)
     traced = np.arange(len(log)) if len(policies) <= stage.room else None
     today: dict[str, np.ndarray] = {}
+    standings = {key: Standing(support, key, cost) for key, cost in costs.items()}
+    ranges = signal_ranges(support.building)
+    ends = {key: possible(log, cost, ranges) for key, cost in costs.items()}
 
     def assess(name: str, run: Simulation, period: np.ndarray) -> Assessment:
         counted = np.flatnonzero((shares > 0) & period)
@@ -65,23 +71,31 @@ def replay_over(
                 each.experiment for each in extrapolation.relies_on if each.experiment
             ),
         )
+        refusals: list[Finding] = []
         for key, cost in costs.items():
             if not np.isfinite(daily[key]).all():
                 raise InputError(
                     f"The cost {key!r} is not a finite number under the policy {name!r}. Look for "
                     "a division by zero, or a root or logarithm of a negative number."
                 )
-            modelled = support.needs_model(policies[name], cost)
-            if modelled and extrapolation.blind:
-                found.costs[key] = Estimate()
+            standing, found.costs[key] = standings[key], Estimate()
+            doubts = standing.doubts(policies[name], extrapolation, log is not support.log)
+            if doubts and extrapolation.blind:
                 continue
-            shared = share, extrapolation.departure, extrapolation.inflation if modelled else None
-            found.terms[key] = cost_terms(cost, daily[key], logged[key][counted], *shared)
-            found.costs[key] = found.terms[key].interval()
-            found.daily[key] = cost.by_day(np.median(daily[key], axis=1), share)
-            if today:
-                paired = change_terms(cost, daily[key], today[key][counted], *shared)
+            # Today's controller only gives the baseline, which the others' refusals speak of.
+            if name != TODAY and (refusal := standing.refusal(policies[name], extrapolation)):
+                refusals.append(replace(refusal, policy=name))
+                continue
+            own = ends[key][counted]
+            terms = cost_terms(cost, daily[key], logged[key][counted], share, doubts, own)
+            found.terms[key], found.costs[key] = terms, terms.interval()
+            by_day = np.median(daily[key], axis=1).clip(*own.T)
+            found.daily[key] = cost.by_day(by_day, share)
+            if today:  # which shares the error that new days bring
+                doubts = doubts and replace(doubts, new_days=False)
+                paired = change_terms(cost, daily[key], today[key][counted], share, doubts)
                 found.changes[key] = paired.interval()
+        found = replace(found, findings=(*found.findings, *refusals))
         if extrapolation.blind:
             return found
         return replace(found, traceable=Traceable.of(run, stage, policies[name]))

@@ -9,11 +9,10 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Experiment, Finding
-from forerun.core.policy import Policy
 from forerun.core.tree import call
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
-from forerun.dynamics.fit.validation import Forecast, forecasts
+from forerun.dynamics.fit.validation import Forecast, forecasts, meter_forecasts
 from forerun.dynamics.rollout.episodes import unsettled
 from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.experiments import describe, propose
@@ -69,9 +68,10 @@ class Extrapolation:
 
 @dataclass(frozen=True)
 class Support:
-    log: Log
+    building: Building  # as fitted
     evidence: list[Evidence]
-    forecasts: list[Forecast]
+    forecasts: list[Forecast]  # of the states
+    meters: list[Forecast]
     inflation: Inflation  # the part that is the same for every candidate
     departure: Expression  # of the actions from the log, as a share of their ranges
 
@@ -81,15 +81,17 @@ class Support:
         evidence += [_unwired(building.log, actions) for actions in building.system.alike]
         predicted = forecasts(building)
         inflation = Inflation(
-            plant=tuple(
-                (not emitter.meter, emitter.part.thermostatic) for emitter in building.emitters
-            ),
+            unmetered=not all(emitter.meter for emitter in building.emitters),
             no_outdoor=not building.system.weather.outdoor,
             fragmented=float(unsettled(building.log)),
             misfit=float(np.mean([each.unexplained for each in predicted])),
         )
         departure = _departure(building, tuple(building.log.signals.actions))
-        return cls(building.log, evidence, predicted, inflation, departure)
+        return cls(building, evidence, predicted, meter_forecasts(building), inflation, departure)
+
+    @property
+    def log(self) -> Log:
+        return self.building.log
 
     @property
     def probes(self) -> dict[str, Cost]:
@@ -125,11 +127,6 @@ class Support:
             )
             found.append(Finding("outside-range", message, "warning", name))
         return tuple(found)
-
-    def needs_model(self, policy: Policy, cost: Cost) -> bool:
-        """A cost of the actions alone, under a policy with no feedback, is plain arithmetic."""
-        modelled = {*self.log.signals.states, *self.log.signals.meters}
-        return any(read.signal in modelled for read in (*policy.reads, *cost.expression.reads))
 
 
 def _evidence(building: Building, name: str) -> Evidence:

@@ -25,11 +25,16 @@ def weather_margins(
     return margins
 
 
-def widened(found: Assessment, margins: Mapping[str, float]) -> Assessment:
-    def widen(figures: Mapping[str, Estimate]) -> dict[str, Estimate]:
-        return {
-            name: figure.plus(0, margins[name] * abs(figure.estimate or 0))
-            for name, figure in figures.items()
-        }
+def widened(
+    found: Assessment, margins: Mapping[str, float], today: Mapping[str, float]
+) -> Assessment:
+    def widen(name: str, figure: Estimate, origin: float) -> Estimate:
+        if figure.estimate is None:
+            return figure
+        least, most = found.terms[name].possible
+        wider = figure.plus(0, margins[name] * abs(figure.estimate))
+        return wider.within(least - origin, most - origin)
 
-    return replace(found, costs=widen(found.costs), changes=widen(found.changes))
+    costs = {name: widen(name, each, 0) for name, each in found.costs.items()}
+    changes = {name: widen(name, each, today[name]) for name, each in found.changes.items()}
+    return replace(found, costs=costs, changes=changes)

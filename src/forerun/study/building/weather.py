@@ -61,4 +61,5 @@ def under_weather(
     if sunless:
         message = "The sun is not in both the log and the other weather, so intervals are widened."
         findings.append(Finding("sun-unknown", message, "warning"))
-    return log, reference, {name: widened(each, margins) for name, each in found.items()}, findings
+    found = {name: widened(each, margins, reference.baseline) for name, each in found.items()}
+    return log, reference, found, findings

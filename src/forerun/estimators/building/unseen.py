@@ -1,0 +1,83 @@
+"""Each cost as the model predicts it on days that it was not fitted to, beside the logged one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forerun.core.costs import Cost, whole_days
+from forerun.dynamics.fit.building import Building
+from forerun.dynamics.fit.validation import Forecast
+from forerun.estimators.building.baseline import by_date, date_shares
+from forerun.logs.log import Log
+
+LEAST_SPREAD = 0.25  # of a cost's mean: days that cost much the same are no hard test
+MOST_ACTIONS = 3  # that are tested one by one; more are tested as their mean
+STRETCHES = 6  # of the log, at most, over which errors are averaged
+CHANCE = 2.0  # standard errors of a trend that count for nothing
+
+
+@dataclass(frozen=True)
+class Misses:
+    """How far the model misses a cost, in the cost's units."""
+
+    day: float = 0.0  # the root mean square of a day's error
+    lasting: float = 0.0  # the same of its mean over a week or more
+    trend: float = 0.0  # how much the error grows as the actions move through their ranges
+    share: float = 0.0  # a day's error over the spread of the days' costs
+
+
+def daily_costs(log: Log, cost: Cost) -> np.ndarray:
+    """On each whole date, taken alone."""
+    cost, share = replace(cost, monthly=False), date_shares(log)
+    daily = by_date(log, cost, log.evaluate(cost.expression))
+    return cost.by_day(daily, share)[whole_days(share)]
+
+
+def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Misses:
+    log, read = building.log, {each.signal for each in cost.expression.reads}
+    predicted = {
+        name: log.column(name) + each.error
+        for each in forecasts
+        for name in read.intersection(each.zones)
+    }
+    if not predicted:
+        return Misses()
+    logged = daily_costs(log, cost)
+    errors = daily_costs(replace(log, columns={**log.columns, **predicted}), cost) - logged
+    errors = np.nan_to_num(errors, posinf=0, neginf=0)  # a prediction may leave a cost's domain
+    size = float(np.sqrt(np.mean(errors**2)))
+    spread = max(logged.std(), LEAST_SPREAD * abs(logged.mean()), 1e-12)
+    stretches = np.array_split(errors, np.clip(len(errors) // 7, 1, STRETCHES))
+    lasting = float(np.sqrt(np.mean([each.mean() ** 2 for each in stretches])))
+    return Misses(size, lasting, _trend(building, errors), float(size / spread))
+
+
+def _trend(building: Building, errors: np.ndarray) -> float:
+    """The log's own changes as a test: trims, holidays and overrides set some days apart.
+
+    If the model has their effect right, its error on those days does not follow the action.
+    """
+    log, days = building.log, whole_days(date_shares(building.log))
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return (np.bincount(log.day, values) / np.bincount(log.day))[days]
+
+    actions = [means(log.column(n)) / building.system.span(log, n) for n in log.signals.actions]
+    given = [log.column(name) for name in log.signals.disturbances]
+    given += [log.column("weekday") == day for day in (5, 6)]
+    others = np.column_stack([np.ones(len(days)), *map(means, given)])
+    if (free := len(days) - others.shape[1] - 1) < 5:
+        return 0.0
+    tested = np.column_stack([errors, *actions[:MOST_ACTIONS]])
+    if len(actions) > MOST_ACTIONS:
+        tested = np.column_stack([errors, np.mean(actions, axis=0)])
+    rest, *moves = (tested - others @ np.linalg.lstsq(others, tested)[0]).T
+    trends = [0.0]
+    for move in (each for each in moves if each.std() > 1e-3):
+        slope = move @ rest / (move @ move)
+        noise = rest - slope * move
+        memory = np.clip(noise[1:] @ noise[:-1] / (noise @ noise + 1e-300), 0, 0.8)
+        variance = noise @ noise / free / (move @ move) * (1 + memory) / (1 - memory)
+        trends.append(np.sqrt(max(slope**2 - CHANCE**2 * variance, 0)))
+    return float(max(trends))
