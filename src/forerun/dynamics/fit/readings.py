@@ -77,10 +77,17 @@ def _ranked(
     unmeasured = realise(sample, guessed)
     losses = _losses(sample, system, [*measured, *unmeasured])
     losses[len(measured) :] += _meter_losses(sample, system, unmeasured)
-    close = losses.min() + 10 + 0.01 * len(sample)
+    margin = 10 + 0.01 * len(sample)
     ranks = RANKS if len(system.parts) <= MAX_SHARING else RANKS[::2]  # many zones average out
     order = np.argsort(losses)[[rank for rank in ranks if rank < len(options)]]
-    return [options[index] for index in order if losses[index] <= close]
+    kept = [options[index] for index in order if losses[index] <= losses.min() + margin]
+    # An electric heater is exactly linear, but a richer law may win by fitting the zone's errors.
+    best = kept[0]
+    if isinstance(best, Guess) and best.part.control == "valve":
+        linear = best._replace(shape=1.0, pushback=0.0)
+        if linear not in kept and losses[options.index(linear)] <= losses.min() + 3 * margin:
+            kept = [best, linear, *kept[1:-1]]
+    return kept
 
 
 def _meter_losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray | float:

@@ -17,7 +17,7 @@ NEAR, FAR = 2.0, 4.0  # K
 PILE_WIDTH = 0.2525  # K to either side: a little off any grid to which a sensor rounds
 STEERED = 0.3  # the feedback beyond which a command is plainly a controller's answer to its zones
 LONGEST_DELAY = 2 * 3600.0  # seconds
-MOST_ROWS = 4000  # on which many zones are searched for those that a column is close to
+MOST_READINGS = 20_000  # of all zones together, in the search for those close to a column
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +34,10 @@ class Approach:
         cls, log: Log, scale: str, logged: np.ndarray, zones: tuple[str, ...]
     ) -> "Approach":
         """With the few zones that are most often close to it."""
-        rows = slice(None, None, len(log) // MOST_ROWS + 1)
-        width = 0.5 / UNITS[scale].size
-
-        def closeness(zone: str) -> float:
-            return float(np.mean(1 / (1 + ((log.column(zone)[rows] - logged[rows]) / width) ** 2)))
-
-        scores = {zone: closeness(zone) for zone in zones}
+        rows = slice(None, None, len(log) // max(MOST_READINGS // len(zones), 200) + 1)
+        apart = np.array([log.column(zone)[rows] for zone in zones]) - logged[rows]
+        closeness = 1 / (1 + (2 * UNITS[scale].size * apart) ** 2)
+        scores = dict(zip(zones, closeness.mean(1), strict=True))
         best = sorted(zones, key=scores.__getitem__, reverse=True)[:5]
         return cls(log, scale, logged, tuple(z for z in best if scores[z] >= 0.6 * scores[best[0]]))
 

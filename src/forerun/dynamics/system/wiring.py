@@ -18,6 +18,7 @@ from forerun.logs.points.vocabulary import namesakes
 MAX_NEIGHBOURS = 4
 FEW_ACTIONS = 3
 MOST_ROWS = 20_000
+BATCH = 40  # zones in one matrix product
 TIE = 0.01  # a share of a zone's squared error, within which a name may decide
 METER_TIE = 0.03  # of a correlation
 
@@ -49,17 +50,21 @@ def strengths(
     inputs = cleared(np.column_stack([bank(log, each)[:, [0, 1, 3]] for each in commands]))
     blocks = inputs.reshape(len(rows), -1, 3).transpose(1, 0, 2)
     grams, found = blocks.transpose(0, 2, 1) @ blocks, []
-    for zone in zones:
+
+    def basis(zone: str) -> np.ndarray:
+        """Its last column is what the zone's own past leaves unexplained."""
         values = log.column(zone)
         past = bank(log, values)[:, [0, 1, 3, 5]]
-        own = cleared(np.column_stack([past, following(log, values) - values]))
-        # The last column of this basis is what the zone's own past leaves unexplained.
-        shared = (inputs.T @ np.linalg.qr(own)[0]).reshape(len(commands), 3, -1)
+        return np.linalg.qr(cleared(np.column_stack([past, following(log, values) - values])))[0]
+
+    for start in range(0, len(zones), BATCH):
+        batch = zones[start : start + BATCH]
+        shared = inputs.T @ np.column_stack([basis(zone) for zone in batch])
+        shared = shared.reshape(len(commands), 3, len(batch), -1).transpose(2, 0, 1, 3)
         known, rest = shared[..., :-1], shared[..., -1:]
-        fresh = grams - known @ known.transpose(0, 2, 1) + 1e-6 * len(rows) * np.eye(3)
-        explained = (rest * np.linalg.solve(fresh, rest)).sum((1, 2))
-        found.append(-np.log(np.clip(1 - explained, 1e-6, 1)))
-    return np.array(found)
+        fresh = grams - known @ known.swapaxes(2, 3) + 1e-6 * len(rows) * np.eye(3)
+        found.append((rest * np.linalg.solve(fresh, rest)).sum((2, 3)))
+    return -np.log(np.clip(1 - np.concatenate(found), 1e-6, 1))
 
 
 def wire(
