@@ -21,7 +21,9 @@ from forerun.logs.log import Log
 QUARTER, HOUR, FARTHEST = 900, 3600, 14 * 3600  # seconds
 LEAST_DAYS = 4
 # Shares of the variance of a meter's jumps.
-LEAST_MATCH = 0.15  # that an offset must explain
+# That an offset of up to an hour must explain, and a longer one: among so many, another load's
+# daily routine may well suit one.
+NEAR_MATCH, FAR_MATCH = 0.2, 0.6
 SHARP_ZONES = 0.25  # below this the zones turn too slowly to time anything
 OVER_NONE, OVER_OTHERS = 3.0, 1.5  # how many times better it must do than no offset, and any other
 
@@ -87,7 +89,8 @@ def offsets(log: Log) -> Iterator[Offset]:
             both, late = by_command + by_zones, tried[index] * log.step
             if (
                 days.stop - days.start >= LEAST_DAYS
-                and both[index] > max(LEAST_MATCH, OVER_NONE * both[reach])
+                and both[index] > (NEAR_MATCH if abs(late) <= HOUR else FAR_MATCH)
+                and both[index] > OVER_NONE * both[reach]
                 # Lights and plugs may follow people, at times that happen to suit an offset.
                 and both[index] > OVER_OTHERS * given.over(days)[reach]
                 and _alone(by_command, by_zones, index, np.abs(seconds) >= HOUR)
