@@ -1,7 +1,7 @@
 """Every constant behind replay's intervals, refusals and warnings.
 
 They were set on tuning buildings, and docs/accuracy.md has the coverage on others.
-benchmarks/calibrate.py refits those of the first two groups.
+benchmarks/calibrate.py refits the weights and, on request, the inflation factors.
 """
 
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Calibration:
     range_margin: float = 0.02  # of a signal's logged range, that still counts as inside it
     setpoint_margin: float = 0.1  # a zone this near to a setpoint engages its thermostat
 
-    # Warnings.
+    # Notes and warnings.
     much_outside: float = 0.05  # share of steps outside the logged range
     short_log_days: float = 14.0  # a log shorter than this is called short
     poor_fit: float = 0.8  # forecast error, as a share of the states' own spread

@@ -49,7 +49,7 @@ class Evidence:
         if self.experiment is None:
             return Finding("fragmented-log", message, "refusal", policy)
         message += f" {describe(self.experiment)}"
-        return Finding("weak-excitation", message, "refusal" if blind else "warning", policy)
+        return Finding("weak-excitation", message, "refusal" if blind else "note", policy)
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Support:
                 "everything in the log, so its intervals are widened. Running it for a few days "
                 "would bring those conditions into the log."
             )
-            found.append(Finding("outside-range", message, "warning", name))
+            found.append(Finding("outside-range", message, policy=name))
         return tuple(found)
 
 

@@ -57,14 +57,14 @@ def model_tables(building: Building, support: Support) -> list[Table]:
         Table(
             "validation",
             "Errors on unseen days",
-            ["state", "RMSE", "mean error", "spread of the state"],
+            ["signal", "RMSE", "mean error", "spread of the signal"],
             [
                 [", ".join(each.zones), each.rmse, float(each.error.mean()), each.spread]
-                for each in support.forecasts
+                for each in (*support.forecasts, *support.meters)
             ],
-            "Each day is predicted from its first reading and the logged heat, by a fit to other "
-            "weeks. Errors are predicted minus measured, in the state's units. Replay keeps these "
-            "errors as they happened, and models only what a candidate changes.",
+            "By fits to other weeks: a state from each day's first reading and the logged heat, "
+            "and a meter from the logged commands and temperatures. Errors are predicted minus "
+            "measured, in the signal's units. They widen the interval of each cost that reads it.",
         ),
     ]
 
