@@ -19,6 +19,7 @@ from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.rollout.units import draws
 
 ByZone = Float[np.ndarray, "rows zones"]
+SLACK = 0.4  # of heat: a heater that seems to cool by more than this is not noise
 STEP = 1e-5  # of finite differences
 
 
@@ -64,6 +65,7 @@ class Slopes(NamedTuple):
     """Of the meters and of the zones' unexplained need."""
 
     need: Float[np.ndarray, "rows zones meters"]
+    unmet: ByZone  # the unexplained need's slope on the need
     meters: dict[object, Float[np.ndarray, "rows places meters"]]
     zones: dict[object, ByZone]
 
@@ -106,7 +108,10 @@ class Model:
             law.flows(each.now, self.end, own.get(1, 0 * need), own.get(-1, 0 * need))
             for law, each, own in zip(laws, self.records, demand, strict=True)
         ]
-        return Zones(active * (count[1] + count[-1] == 0), passive, demand, flows)
+        least, most = (
+            np.where(count[-sign] > 0, np.inf, SLACK * (count[sign] > 0)) for sign in (1, -1)
+        )
+        return Zones(active - np.clip(active, -least, most), passive, demand, flows)
 
     def means(self, values: Mapping[object, Any], flows: list[Any]) -> list[Any]:
         sizes = [values["size"] * each.serves for each in self.records]
@@ -159,9 +164,10 @@ class Model:
             pairs = zip(moved.flows, zones.flows, strict=True)
             return [[(a - b) / STEP for a, b in zip(*pair, strict=True)] for pair in pairs]
 
-        on_need = through(change(self.zones(values, need + STEP)), size)
+        more = self.zones(values, need + STEP)
+        on_need = through(change(more), size), (more.unexplained - zones.unexplained) / STEP
         if only_need:
-            return Slopes(on_need, {}, {})
+            return Slopes(*on_need, {}, {})
         apart = [
             [flow - middle[:, None] for flow, middle in zip(own, mean, strict=True)]
             for own, mean in zip(zones.flows, means, strict=True)
@@ -185,4 +191,4 @@ class Model:
                 else:
                     after = self.read(other, self.means(other, moved.flows))
                     meters[label] = (after - reading)[:, None] / STEP
-        return Slopes(on_need, meters, unexplained)
+        return Slopes(*on_need, meters, unexplained)

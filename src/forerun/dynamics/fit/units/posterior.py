@@ -103,18 +103,18 @@ class Problem:
             linked = self.follows & (seen > 0.5) & (np.roll(seen, 1) > 0.5)
             own = np.where(linked, 1, np.sqrt(1 - memory**2))
             whiten = sparse.diags_array([own, -memory * linked[1:]], offsets=[0, -1]) @ self.hours
-            found.append((whiten, whiten @ error, seen > 0, kind, least, rows))
+            found.append((whiten, whiten @ error, seen > 0, kind, least))
         # A zone that is let off with a large error would be used to explain the meters.
         sizes = np.array(
             [np.abs(e[seen]).mean() if seen.any() else 0 for _, e, seen, *_ in found[:zones]]
         )
         most = UNLIKE * np.median(sizes[sizes > 0]) if sizes.any() else 1
-        for index, (whiten, error, seen, kind, least, rows) in enumerate(found):
+        for index, (whiten, error, seen, kind, least) in enumerate(found):
             weight = _weights(error, seen, kind, least) * (
                 max(sizes[index] / most, 1) if index < zones else 1
             )
             weight /= np.sqrt(TEMPERING * (ZONE_TEMPERING if index < zones else 1))
-            self.filters.append(sparse.csr_array(whiten.multiply(weight[:, None]).multiply(rows)))
+            self.filters.append(sparse.csr_array(sparse.diags_array(weight) @ whiten))
 
     def jacobians(self, vector: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each series, the places on which it depends, and its residuals' slopes."""
@@ -123,13 +123,14 @@ class Problem:
         for zone, whiten in enumerate(self.filters[:zones]):
             places = [index[name][zone % len(index[name])] for name in slopes.zones]
             columns = [whiten @ each[:, zone] for each in slopes.zones.values()]
-            own = np.column_stack([whiten @ self.design[zone], *columns])
+            own = np.column_stack(
+                [_scaled(whiten, slopes.unmet[:, zone]) @ self.design[zone], *columns]
+            )
             yield np.r_[self.theta[zone], places].astype(int), own
         for meter, whiten in enumerate(self.filters[zones:]):
             own = np.zeros((whiten.shape[0], len(vector)))
             for zone, design in enumerate(self.design):
-                scaled = sparse.csr_array(whiten.multiply(slopes.need[:, zone, meter]))
-                own[:, self.theta[zone]] = scaled @ design
+                own[:, self.theta[zone]] = _scaled(whiten, slopes.need[:, zone, meter]) @ design
             for name, slope in slopes.meters.items():
                 own[:, index[name]] = whiten @ slope[..., meter]
             own[:, self.loads[meter][1]] = whiten @ self.base[:, self.loads[meter][0]]
@@ -140,15 +141,15 @@ class Problem:
         towards = self.root @ (self.root.T @ (vector - self.mean))
         return towards + self.units.T @ (self.units @ vector - FIRM)
 
-    def loss(self, vector: np.ndarray) -> float:
+    def loss(self, vector: np.ndarray, residuals: list[np.ndarray] | None = None) -> float:
         parts = [self.root.T @ (vector - self.mean), self.units @ vector - FIRM]
-        return float(sum(each @ each for each in (*parts, *self.residuals(vector))))
+        return float(sum(each @ each for each in (*parts, *(residuals or self.residuals(vector)))))
 
     def descend(self, vector: np.ndarray, memory: float, steps: int) -> np.ndarray:
         for _ in range(steps):
             self.reweigh(vector, memory)
             around = Linearised(self, vector)
-            step, before = around.step(), self.loss(vector)
+            step, before = around.step(), self.loss(vector, around.residuals)
             for size in (1, 0.5, 0.2, 0.05):
                 if (after := self.loss(vector + size * step)) < before:
                     vector = vector + size * step
@@ -206,9 +207,16 @@ class Linearised:
 
         # A second step takes up what the laws' curvature adds to the first.
         step = solve(self.residuals)
-        pairs = zip(problem.residuals(self.vector + step), self.slopes, strict=True)
+        first = problem.residuals(self.vector + step)
+        pairs = zip(first, self.slopes, strict=True)
         again = solve([each - slopes @ step[places] for each, (places, slopes) in pairs])
-        return min((self.vector + step, self.vector + again), key=problem.loss)
+        better = problem.loss(self.vector + again) < problem.loss(self.vector + step, first)
+        return self.vector + (again if better else step)
+
+
+def _scaled(matrix: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
+    data = matrix.data * columns[matrix.indices]
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _weights(error: np.ndarray, seen: np.ndarray, kind: np.ndarray, least: float) -> np.ndarray:
@@ -217,7 +225,7 @@ def _weights(error: np.ndarray, seen: np.ndarray, kind: np.ndarray, least: float
     overall = size.sum() / max(seen.sum(), 1)
     by_kind = (np.bincount(kind, size) + 10 * overall) / (np.bincount(kind, seen) + 10)
     spread = np.maximum(1.25 * np.hypot(by_kind[kind], 0.5 * overall), least)
-    weight = seen / spread / np.sqrt(np.maximum(1, size / spread / 2.5))
+    weight = 1 / spread / np.sqrt(np.maximum(1, np.abs(error) / spread / 2.5))
     scaled = error * weight
     daily = np.convolve(scaled, np.ones(24))
     return weight / np.sqrt(np.clip(daily @ daily / 24 / (scaled @ scaled + 1e-12), 1, 24))

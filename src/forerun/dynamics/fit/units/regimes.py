@@ -33,7 +33,9 @@ def find_regimes(
                 reach = np.maximum(
                     reach, _overshoot(gap[:, serves].min(1), reading, off[:, serves].all(1))
                 )
-            may = serves & (gap < reach)
+            # Noise takes a held zone past any tolerance now and then, but not for long.
+            near = maximum_filter1d(gap < reach, 3, 0)
+            may = serves & near & (gap < reach + np.array([each.tolerance for each in own]))
             cycles[unit, sign] = True
             if scheduled:
                 asked = serves & off & (gap < 0.1)
