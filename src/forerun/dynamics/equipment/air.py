@@ -8,9 +8,10 @@ import numpy as np
 from forerun.dynamics.equipment.emitter import Value
 from forerun.dynamics.equipment.fan import duty
 from forerun.dynamics.equipment.prior import Prior
+from forerun.dynamics.equipment.radiator import emission
 from forerun.dynamics.equipment.unit import Conditions, Loads
 
-HOT, COLD = 36.0, 12.0  # °C of the air off the coils
+HOT = 36.0  # °C of the air off a heating coil
 DRY_COIL = 7.0  # g/kg outdoors, below which a coil takes out no water
 
 
@@ -18,6 +19,7 @@ class Flows(NamedTuple):
     heating: Value
     cooling: Value
     fan: Value
+    supply: Value
 
 
 class Air(NamedTuple):
@@ -30,13 +32,15 @@ class Air(NamedTuple):
     knee: Value = 1.0  # the load at which it is on for half of a step
     economiser: Value = 0.0  # the conductance of free cooling
     latent: Value = 0.0  # the share of cooling added by 10 g/kg of moisture outdoors
+    exponent: Value = 0.0  # 1 where a supply temperature sets its capacity, as in a fan coil
+    usual: Value = 30.0  # K from that supply to the zone
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
         conductance = now.running * (self.ventilation * now.outdoor_air + self.leakage)
         return conductance * now.outdoor + now.running * self.fan * self.warmth, conductance
 
     def reach(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
-        return now.opening, now.opening
+        return emission(now, self.usual, self.exponent, xp)
 
     def flows(
         self, now: Conditions, end: Value, heating: Value, cooling: Value, xp: ModuleType = np
@@ -48,11 +52,13 @@ class Air(NamedTuple):
             heating,
             cooling - xp.clip(cooling, 0, free),
             self.fan * speed,
+            now.supply + 0 * end,
         )
 
     def loads(self, mean: Flows, outdoor: Value, moisture: Value, xp: ModuleType = np) -> Loads:
         wet = 1 + self.latent * xp.maximum(moisture - DRY_COIL, 0) / 10
-        return Loads(mean.heating, mean.cooling * wet, mean.fan, HOT, COLD)
+        hot = xp.where(self.exponent > 0, mean.supply, HOT)
+        return Loads(mean.heating, mean.cooling * wet, mean.fan, hot, mean.supply)
 
 
 PRIORS = {

@@ -19,9 +19,9 @@ class Boiler(NamedTuple):
     condensing: Value = 0.0  # from 0 to 1
 
     def draw(self, load: Value, supply: Value, outdoor: Value, xp: ModuleType = np) -> Value:
-        condensed = 1 / (1 + xp.exp((supply - HALF_CONDENSED) / 8))
+        condensed = 1 / (1 + xp.exp((supply - HALF_CONDENSED) / 11))
         efficiency = DRY + LATENT * xp.minimum(self.condensing, 1.2) * condensed
         return (load + self.standby * firing(load, self.typical, xp)) / efficiency
 
 
-PRIORS = {"standby": Prior(0.02, 0.08), "condensing": Prior(0.65, 0.4)}
+PRIORS = {"standby": Prior(0.02, 0.08), "condensing": Prior(0.75, 0.35)}

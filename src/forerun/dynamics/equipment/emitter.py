@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from forerun.core.arrays import Array
 from forerun.core.equipment import Part
+from forerun.core.expressions import Expression
 
 if TYPE_CHECKING:
     from forerun.dynamics.equipment.source import SourceLaw
@@ -57,3 +58,8 @@ class Emitter:
     most: Float[np.ndarray, " rows"] | None = None  # the capacity, where the log shows it
     # That meter as predicted on unseen days, less as read. Emitters fitted together share it.
     missed: Float[np.ndarray, " rows"] | None = None
+
+    @property
+    def setpoint(self) -> Expression:
+        """Of its thermostat, if it has one."""
+        return self.part.controls["heating_setpoint" if self.sign > 0 else "cooling_setpoint"]

@@ -6,8 +6,6 @@ import numpy as np
 
 from forerun.dynamics.equipment.emitter import Value
 
-USUAL_FLOW = 0.2  # of a VAV system, as a conductance for each unit of size
-
 
 def duty(load: Value, knee: Value, xp: ModuleType = np) -> Value:
     """The share of a step for which a fan cycles on. A minimum run time makes it rise steeply."""
@@ -16,5 +14,5 @@ def duty(load: Value, knee: Value, xp: ModuleType = np) -> Value:
 
 
 def variable_speed(flow: Value, exponent: Value, xp: ModuleType = np) -> Value:
-    """Power, as a share of that at the usual flow."""
-    return (xp.maximum(flow, 1e-6) / USUAL_FLOW) ** exponent
+    """Power against flow, both as shares of the usual."""
+    return xp.maximum(flow, 1e-6) ** exponent

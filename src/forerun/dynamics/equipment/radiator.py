@@ -21,6 +21,15 @@ class Flows(NamedTuple):
     supply: Value
 
 
+def emission(now: Conditions, usual: Value, exponent: Value, xp: ModuleType) -> tuple[Value, Value]:
+    """What water can give to heat and to cool, as a share of that at the usual difference."""
+    heating, cooling = (
+        now.opening * (xp.maximum(difference, 1e-6) / usual) ** exponent
+        for difference in (now.supply - now.zone, now.zone - now.supply)
+    )
+    return heating, cooling
+
+
 class Radiator(NamedTuple):
     exponent: Value = 0.0  # on the difference from water to room; 0 for a heater
     usual: Value = 30.0  # K of that difference
@@ -32,11 +41,7 @@ class Radiator(NamedTuple):
         return self.pipes * now.opening * now.supply, self.pipes * now.opening
 
     def reach(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
-        heating, cooling = (
-            now.opening * (xp.maximum(difference, 1e-6) / self.usual) ** self.exponent
-            for difference in (now.supply - now.zone, now.zone - now.supply)
-        )
-        return heating, cooling
+        return emission(now, self.usual, self.exponent, xp)
 
     def flows(
         self, now: Conditions, end: Value, heating: Value, cooling: Value, xp: ModuleType = np
@@ -56,7 +61,7 @@ class Radiator(NamedTuple):
 
 WATER = {
     "exponent": Prior(1.15, 0.12, 0.9),
-    "pipes": Prior(0.0, 0.002),
-    "loss": Prior(0.0, 0.003),
+    "pipes": Prior(0.0, 0.001),
+    "loss": Prior(0.0, 0.0015),
 }
 PUMP = {"fan": Prior(0.05, 0.1)}

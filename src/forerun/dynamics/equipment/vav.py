@@ -33,13 +33,14 @@ class Vav(NamedTuple):
     outdoor_share: Value  # and in proportion to the flow
     economiser: Value  # the share of the rest that can come from outdoors
     high_limit: Value  # the outdoor temperature at which it closes
-    fan: Value  # its power at the usual flow
-    fan_floor: Value
+    fan: Value  # K by which it warms the usual flow
+    fan_floor: Value  # and by which it would at no flow, from holding the ducts' pressure
     fan_exponent: Value
     plenum: Value  # K that the return air gains
     preheat: Value  # the share of the mixed air's lack of heat that the heating meter sees
     latent: Value
     knee: Value  # the load at which it cycles on for half of a step, after hours
+    usual: Value = 0.2  # its flow
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
         return now.running * self.minimum * now.supply, now.running * self.minimum
@@ -63,7 +64,8 @@ class Vav(NamedTuple):
         flowing = mean.air > 1e-3
         back = xp.where(flowing, mean.returned / air, 22.0) + self.plenum
         supply = xp.where(flowing, mean.supplied / air, 13.0)
-        fan = self.fan_floor * mean.on + self.fan * variable_speed(air, self.fan_exponent, xp)
+        speed = variable_speed(air / self.usual, self.fan_exponent, xp)
+        fan = self.usual * (self.fan_floor * mean.on + self.fan * speed)
         fresh = xp.minimum(mean.outdoor_air * (self.ventilation + self.outdoor_share * air), air)
         sensible = air * (back - supply) + fresh * (outdoor - back) + fan
         cooler = xp.maximum(back - outdoor, 1e-3)
@@ -84,9 +86,9 @@ PRIORS = {
     "outdoor_share": Prior(0.05, 0.12),
     "economiser": Prior(0.7, 0.5),
     "high_limit": Prior(22.0, 5.0),
-    "fan": Prior(0.12, 0.12),
-    "fan_floor": Prior(0.04, 0.08),
-    "fan_exponent": Prior(2.2, 0.6, 1.0),
+    "fan": Prior(0.45, 0.25),
+    "fan_floor": Prior(0.2, 0.25),
+    "fan_exponent": Prior(2.1, 0.5, 1.0),
     "plenum": Prior(0.4, 0.8, -1.0),
     "preheat": Prior(0.8, 0.5),
     "latent": Prior(0.8, 0.4),

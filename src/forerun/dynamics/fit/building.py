@@ -15,8 +15,9 @@ from forerun.dynamics.fit.forms import FORMS, Fits, emitters_of, fit_group, grou
 from forerun.dynamics.fit.least_squares import blocks
 from forerun.dynamics.fit.readings import weigh_readings
 from forerun.dynamics.fit.tracers import Fitted, fit_tracers, traced
-from forerun.dynamics.fit.units.cluster import fit_cluster
+from forerun.dynamics.fit.units.cluster import gather
 from forerun.dynamics.fit.units.replayed import replayed
+from forerun.dynamics.fit.units.search import search
 from forerun.dynamics.fit.units.units import clusters
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.system.build import build_system
@@ -75,10 +76,10 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
         for group in track(list(free), "Fitting")
     }
     likeliest = [each[0] for each in readings]
-    found = [
-        replayed(*fit_cluster(log, system, units, likeliest, count, resamples, rng), rng)
-        for units in track(sets, "Fitting thermostats")
-    ]
+    gathered = (
+        gather(log, system, units, likeliest) for units in track(sets, "Fitting thermostats")
+    )
+    found = [replayed(each, search(each, count, resamples, rng), rng) for each in gathered]
     forms = [
         {group: fit[form] for group, fit in fits.items()}
         | {group: fit for each in found for group, fit in each.forms[form].items()}

@@ -21,7 +21,7 @@ from forerun.logs.points.vocabulary import namesake
 # The median of each parameter, in air changes an hour for a rate, and the spread of its log.
 RATES = {
     "infiltration": (0.25, 1.2),
-    "running": (0.05, 1.5),
+    "running": (0.12, 1.0),
     "ventilation": (0.7, 1.0),
     "economiser": (0.1, 2.0),
     "coil": (0.1, 2.0),
@@ -126,11 +126,11 @@ def _fit(
         ridge = 1e-6 * np.trace(gram) * np.eye(len(gram))
         return runs[:, 1:] @ np.linalg.solve(gram + ridge, own.T @ rest[fitted]) - rest
 
-    # Errors last for hours, so a day counts as two readings.
-    weight = np.sqrt(2 / log.steps_per_day) / (0.15 * level.std() + 1e-9)
+    # Errors last for hours, so a day counts as four readings.
+    weight = np.sqrt(4 / log.steps_per_day) / (0.15 * level.std() + 1e-9)
     best = least_squares(lambda x: np.r_[weight * errors(x), x], 0 * medians, xtol=1e-3, ftol=1e-3)
     slopes, residual = best.jac[: len(log)], best.fun[: len(log)]
-    noise = max(float(residual @ residual) / (2 * len(log.dates)), 0.2)
+    noise = max(float(residual @ residual) / (4 * len(log.dates)), 0.2)
     hessian = slopes.T @ slopes / noise + np.eye(len(medians))
     draws = best.x + rng.multivariate_normal(0 * medians, np.linalg.inv(hessian), models)
     unseen = np.zeros(len(log))

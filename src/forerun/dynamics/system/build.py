@@ -3,7 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
-from forerun.core.tree import Signal
+import numpy as np
+
+from forerun.core.equipment import Control, Part
+from forerun.core.expressions import Expression
+from forerun.core.tree import Number, Signal
 from forerun.dynamics.system.contradictions import of_equipment, of_quantities, of_zones, stop_at
 from forerun.dynamics.system.disturbances import Disturbances, having
 from forerun.dynamics.system.parts import Inference
@@ -13,7 +17,9 @@ from forerun.dynamics.system.system import System
 from forerun.dynamics.system.thermostats import with_delays
 from forerun.dynamics.system.wiring import neighbours, own_meters
 from forerun.logs.log import Log
-from forerun.logs.points.units import UNITS
+from forerun.logs.points.units import UNITS, convert
+
+FROST = 5.0  # °C at which a unit that only ventilates would heat
 
 
 def build_system(log: Log) -> System:
@@ -24,7 +30,9 @@ def build_system(log: Log) -> System:
     disturbances = Disturbances(log, zones, scale)
     stop_at(of_quantities(log, disturbances))
     _, weather = disturbances.read(())
-    stated = [replace(part, zones=part.zones or zones) for part in log.equipment]
+    stated = [
+        _whole(log, replace(part, zones=part.zones or zones), scale) for part in log.equipment
+    ]
     stop_at(of_zones(log, of_states, stated))
     plant = Inference(log, zones or log.signals.states, scale, weather, stated).run()
     parts = tuple(with_delays(log, part, scale) for part in plant.parts)
@@ -51,3 +59,15 @@ def build_system(log: Log) -> System:
     )
     stop_at(of_equipment(log, system))
     return system
+
+
+def _whole(log: Log, part: Part, scale: str) -> Part:
+    """With the thermostats that it must have, though the log lacks their setpoints."""
+    key: Control
+    if part.kind == "vav" and not part.thermostatic:  # its boxes hold the zones where they are
+        key, value = "cooling_setpoint", float(np.median(log.matrix(part.zones)))
+    elif part.kind == "air" and set(part.controls) <= {"outdoor_air", "running"}:
+        key, value = "heating_setpoint", float(convert(np.array(FROST), "°C", scale))
+    else:
+        return part
+    return replace(part, controls={**part.controls, key: Expression(f"{value:.3g}", Number(value))})

@@ -23,8 +23,8 @@ class Airflow(NamedTuple):
 class Tracer(NamedTuple):
     """Rates are air changes in one step."""
 
-    infiltration: Value
-    running: Value
+    infiltration: Value  # while the fans are off
+    running: Value  # and while they run, which pressure may make less
     ventilation: Value
     economiser: Value
     outdoors: Value  # ppm of CO₂, or a factor on the outdoor moisture
@@ -36,7 +36,7 @@ class Tracer(NamedTuple):
         self, level: Value, air: Airflow, moist: bool, xp: ModuleType = np
     ) -> tuple[Value, Value, Value]:
         """The next level is kept * level + brought + retained * what is released in the step."""
-        rate = self.infiltration + self.economiser * air.economising
+        rate = self.infiltration * (1 - air.running) + self.economiser * air.economising
         rate = rate + air.running * (self.running + self.ventilation * air.outdoor_air)
         inflow = rate * self.outdoors * (air.moisture if moist else 1)
         if moist:

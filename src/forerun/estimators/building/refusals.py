@@ -30,6 +30,17 @@ class LoggedAction:
         return any(each.part.thermostatic for each in self.emitters)
 
     @property
+    def thermostats(self) -> list[Emitter]:
+        """Those whose setpoint it is."""
+        held = (each for each in self.emitters if each.part.thermostatic)
+        return [e for e in held if any(r.signal == self.name for r in e.setpoint.reads)]
+
+    @property
+    def by_physics(self) -> bool:
+        """It acts on stated plant under thermostats, whose laws say what the log does not."""
+        return all(each.part.stated and each.part.thermostatic for each in self.emitters)
+
+    @property
     def span(self) -> float:
         return self.building.system.span(self.building.log, self.name)
 
@@ -63,13 +74,25 @@ def fragmented(action: LoggedAction) -> str | None:
 
 
 def idle(action: LoggedAction) -> str | None:
-    active_steps = max(int((emitter.heat != 0).sum()) for emitter in action.emitters)
+    emitters = action.thermostats or action.emitters
+    active_steps = max(int((emitter.heat != 0).sum()) for emitter in emitters)
+    if action.by_physics and (all(each.meter for each in emitters) or not action.thermostats):
+        return None
     if active_steps >= CALIBRATION.least_active_days * action.building.log.steps_per_day:
         return None
     return f"{action.name} hardly ever called for heating or cooling in the log."
 
 
 def constant(action: LoggedAction) -> str | None:
+    # What the zones store is seen only when some setpoint, or the plant's hours, have moved them.
+    log = action.building.log
+    others = (LoggedAction(action.building, name) for name in log.signals.actions)
+    moved = any(
+        each.is_setpoint and each.movement >= CALIBRATION.least_movement * each.span
+        for each in others
+    )
+    if action.by_physics and (moved or not action.thermostats):
+        return None
     if action.movement >= CALIBRATION.least_movement * action.span:
         return None
     return f"{action.name} hardly moves in the log, so its effect was never seen."

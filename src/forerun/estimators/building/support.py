@@ -9,7 +9,8 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Experiment, Finding
-from forerun.core.tree import call
+from forerun.core.parser import template
+from forerun.core.tree import Number, call
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import Forecast, forecasts, meter_forecasts
@@ -141,12 +142,20 @@ def _evidence(building: Building, name: str) -> Evidence:
     )
     failed, reason = first_refusal(action) or (None, weakness)
     grade: Grade = (
-        "blind" if failed else "weak" if share < CALIBRATION.clear_excitation else "clear"
+        "blind"
+        if failed
+        else "weak"
+        if share < CALIBRATION.clear_excitation and not action.by_physics
+        else "clear"
     )
     # No experiment mends the gaps in a log.
     experiment = None if failed is fragmented else propose(building, name)
     idle_setpoint = failed is idle and action.is_setpoint
-    probe = _engaged(action.emitters) if idle_setpoint else _departure(building, (name,))
+    probe = (
+        _engaged(action.thermostats or action.emitters)
+        if idle_setpoint
+        else _departure(building, (name,))
+    )
     return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
 
 
@@ -182,5 +191,9 @@ def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
 def _engaged(emitters: list[Emitter]) -> Expression:
     """A setpoint that no zone comes near changes nothing, wherever it is put."""
     near = CALIBRATION.setpoint_margin
-    parts = [(f"{d.sign} * (ahead(b, 1) - a) < {near}", d.part.name, d.zones[0]) for d in emitters]
-    return combine("max", parts)
+    ends = (
+        template(f"{each.sign} * ahead(a, 1) - {near}", {"a": each.zones[0]}) for each in emitters
+    )
+    aims = (call("multiply", Number(each.sign), each.setpoint.tree) for each in emitters)
+    tests = (call("less", end, aim) for end, aim in zip(ends, aims, strict=True))
+    return Expression("engaged", call("max", Number(0.0), *tests))

@@ -13,6 +13,7 @@ from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS, quantity
 
 OTHER_UNIT = 12.0  # how many times off its expected level a meter must be, to have its own unit
+LEAST_LEVEL = 0.5
 PROFILE_HOURS = 4.0  # over which other loads stay alike
 SHARED = 0.03  # of its usual reading: a meter that never falls below this holds other loads
 
@@ -74,7 +75,7 @@ def levels(
             level = min(weight / (weights[main] or 1), 5)
             level = 0.0 if load % 3 == 2 else level
             priors[load, meter] = (
-                Prior(1.0, spread)
+                Prior(1.0, spread, LEAST_LEVEL)
                 if spread
                 else Prior(level, 0.03 if load == loads[main] else 0.5 + level)
             )

@@ -1,6 +1,6 @@
 """The most probable parameters by Gauss-Newton steps, and draws from around them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,12 +11,8 @@ from scipy.optimize import nnls
 
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.units.model import Model
+from forerun.dynamics.fit.units.weighing import Periods
 
-FOLDS = 4
-LEAST_ZONE_ERROR, LEAST_METER_ERROR = 0.02, 0.02  # K, and a share of the meter's usual reading
-TEMPERING = 2.0  # errors of form do not average out as noise does
-ZONE_TEMPERING = 2.0
-UNLIKE = 1.3  # the most that a zone's error counts as, over the median zone's
 FIRM = 300.0  # the weight that keeps a zone's heat in its unit
 
 
@@ -45,8 +41,6 @@ class Quadratic:
 
 @dataclass(eq=False)
 class Problem:
-    """Residuals are hourly means, which averages out the noise of differenced temperatures."""
-
     model: Model
     design: Float[np.ndarray, "zones rows columns"]
     theta: Int[np.ndarray, "zones columns"]  # places among the parameters
@@ -54,10 +48,7 @@ class Problem:
     readings: Float[np.ndarray, "rows meters"]
     base: Float[np.ndarray, "rows loads"]  # the meters' other loads
     loads: list[tuple[np.ndarray, np.ndarray]]  # for each meter: which of those, and their places
-    hours: sparse.csr_array  # from rows to their hour's mean
-    follows: np.ndarray  # whether each hour comes straight after the one before
-    hour: np.ndarray  # of the day
-    block: np.ndarray  # of days, for each hour
+    periods: Periods
     filters: list[sparse.csr_array] = field(default_factory=list)  # for each zone, then each meter
 
     def __post_init__(self) -> None:
@@ -86,35 +77,6 @@ class Problem:
 
     def residuals(self, vector: np.ndarray) -> list[np.ndarray]:
         return [each @ own for each, own in zip(self.filters, self.errors(vector).T, strict=True)]
-
-    def reweigh(self, vector: np.ndarray, memory: float) -> None:
-        """Filters that leave errors of unit size. `memory` is taken off from the hour before."""
-        errors, idle, zones = self.errors(vector), self.model.idle, len(self.theta)
-        self.filters, found = [], []
-        for index, error in enumerate(errors.T):
-            if index < zones:
-                rows, kind, least = idle[:, index], self.hour // 3, LEAST_ZONE_ERROR
-            else:
-                reading = self.readings[:, index - zones]
-                expected, usual = self.hours @ (reading + error), np.sqrt(np.mean(reading**2))
-                kind = np.digitize(expected / usual, [0.1, 0.5, 1, 2])
-                rows, least = np.ones(len(error), bool), LEAST_METER_ERROR * max(usual, 1)
-            seen = self.hours @ rows
-            linked = self.follows & (seen > 0.5) & (np.roll(seen, 1) > 0.5)
-            own = np.where(linked, 1, np.sqrt(1 - memory**2))
-            whiten = sparse.diags_array([own, -memory * linked[1:]], offsets=[0, -1]) @ self.hours
-            found.append((whiten, whiten @ error, seen > 0, kind, least))
-        # A zone that is let off with a large error would be used to explain the meters.
-        sizes = np.array(
-            [np.abs(e[seen]).mean() if seen.any() else 0 for _, e, seen, *_ in found[:zones]]
-        )
-        most = UNLIKE * np.median(sizes[sizes > 0]) if sizes.any() else 1
-        for index, (whiten, error, seen, kind, least) in enumerate(found):
-            weight = _weights(error, seen, kind, least) * (
-                max(sizes[index] / most, 1) if index < zones else 1
-            )
-            weight /= np.sqrt(TEMPERING * (ZONE_TEMPERING if index < zones else 1))
-            self.filters.append(sparse.csr_array(sparse.diags_array(weight) @ whiten))
 
     def jacobians(self, vector: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each series, the places on which it depends, and its residuals' slopes."""
@@ -145,9 +107,9 @@ class Problem:
         parts = [self.root.T @ (vector - self.mean), self.units @ vector - FIRM]
         return float(sum(each @ each for each in (*parts, *(residuals or self.residuals(vector)))))
 
-    def descend(self, vector: np.ndarray, memory: float, steps: int) -> np.ndarray:
+    def descend(self, vector: np.ndarray, steps: int) -> np.ndarray:
         for _ in range(steps):
-            self.reweigh(vector, memory)
+            self.filters = self.periods.filters(self.errors(vector), self.model.idle, self.readings)
             around = Linearised(self, vector)
             step, before = around.step(), self.loss(vector, around.residuals)
             for size in (1, 0.5, 0.2, 0.05):
@@ -165,13 +127,14 @@ class Linearised:
     def __init__(self, problem: Problem, vector: np.ndarray) -> None:
         self.problem, self.vector = problem, vector
         self.slopes, self.residuals = list(problem.jacobians(vector)), problem.residuals(vector)
-        self.hessian = problem.precision + self.gram(slice(None))
+        self.hessian = problem.precision + self.gram()
         self.quadratic = Quadratic(self.hessian, problem.floor - vector)
 
-    def gram(self, hours: slice) -> np.ndarray:
+    def gram(self, chosen: Sequence[np.ndarray] | None = None) -> np.ndarray:
         gram = np.zeros_like(self.problem.precision)
-        for places, slopes in self.slopes:
-            gram[np.ix_(places, places)] += slopes[hours].T @ slopes[hours]
+        for index, (places, slopes) in enumerate(self.slopes):
+            own = slopes if chosen is None else slopes[chosen[index]]
+            gram[np.ix_(places, places)] += own.T @ own
         return gram
 
     def gradient(self, residuals: list[np.ndarray]) -> np.ndarray:
@@ -183,13 +146,14 @@ class Linearised:
     def step(self) -> np.ndarray:
         return self.quadratic.solve(self.gradient(self.residuals))
 
-    def without(self, first: int, last: int) -> np.ndarray:
+    def without(self, blocks: np.ndarray) -> np.ndarray:
         """The fit with those blocks of days left out."""
-        hours = slice(*np.searchsorted(self.problem.block, [first, last + 1]))
-        kept = (self.problem.block < first) | (self.problem.block > last)
-        floor = self.problem.floor - self.vector
-        gradient = self.gradient([each * kept for each in self.residuals])
-        return self.vector + Quadratic(self.hessian - self.gram(hours), floor).solve(gradient)
+        out = [np.isin(self.problem.periods.blocks(len(each)), blocks) for each in self.residuals]
+        gradient = self.gradient(
+            [each * ~own for each, own in zip(self.residuals, out, strict=True)]
+        )
+        quadratic = Quadratic(self.hessian - self.gram(out), self.problem.floor - self.vector)
+        return self.vector + quadratic.solve(gradient)
 
     def draw(self, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A refit to resampled days, under a prior that is itself drawn anew.
@@ -197,8 +161,10 @@ class Linearised:
         So what the log cannot show varies as the prior says, and is never taken as known.
         """
         problem = self.problem
-        weights = counts[problem.block]
-        shifts = [(weights - 1) * r + rng.normal(size=len(r)) * 0.7 for r in self.residuals]
+        shifts = [
+            (counts[problem.periods.blocks(len(r))] - 1) * r + rng.normal(size=len(r)) * 0.7
+            for r in self.residuals
+        ]
         nudge = problem.root @ rng.normal(size=len(self.vector))
 
         def solve(residuals: list[np.ndarray]) -> np.ndarray:
@@ -217,15 +183,3 @@ class Linearised:
 def _scaled(matrix: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
     data = matrix.data * columns[matrix.indices]
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def _weights(error: np.ndarray, seen: np.ndarray, kind: np.ndarray, least: float) -> np.ndarray:
-    """One over each error's spread, less for outliers and for errors that repeat each other."""
-    size = np.abs(error) * seen
-    overall = size.sum() / max(seen.sum(), 1)
-    by_kind = (np.bincount(kind, size) + 10 * overall) / (np.bincount(kind, seen) + 10)
-    spread = np.maximum(1.25 * np.hypot(by_kind[kind], 0.5 * overall), least)
-    weight = 1 / spread / np.sqrt(np.maximum(1, np.abs(error) / spread / 2.5))
-    scaled = error * weight
-    daily = np.convolve(scaled, np.ones(24))
-    return weight / np.sqrt(np.clip(daily @ daily / 24 / (scaled @ scaled + 1e-12), 1, 24))

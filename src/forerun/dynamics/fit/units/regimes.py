@@ -1,12 +1,15 @@
 """On which rows each thermostat may have been at work. Where in doubt, it may have been."""
 
+from dataclasses import astuple
+
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from forerun.dynamics.fit.units.meters import base_spread
 from forerun.dynamics.fit.units.model import Record
 from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
 from forerun.dynamics.fit.units.units import Unit
+from forerun.dynamics.zones.lags import following, previous
 from forerun.logs.log import Log
 
 Side = tuple[Unit, int]
@@ -82,3 +85,25 @@ def _cycles(
         if rise > 0.03 or not base_spread(reading):
             return bool(rise > 0.01)
     return bool(lasting(log, (off & (gap < -0.5)).any(1), 2).sum() < 0.4 * asked.sum())
+
+
+def steadied(
+    log: Log, records: list[Record], landings: dict[Side, list[Landing]], start: np.ndarray
+) -> np.ndarray:
+    """The temperatures less the sensors' noise and the loops' cycles, wherever a loop holds them.
+
+    No meter shows those, so they would make the zones seem lighter than they are.
+    """
+    width, change = max(round(3600 / log.step) | 1, 3), np.zeros_like(start)
+    for each in records:
+        for sign, gap in each.gap.items():
+            own, may = landings[each.unit, sign], each.may[sign]
+            centre, tolerance, sharp = np.array([astuple(landing) for landing in own]).T
+            setpoint = following(log, start) - sign * gap
+            calm = may & log.usable[:, None] & (np.abs(setpoint - previous(log, setpoint)) < 0.2)
+            inside = minimum_filter1d(calm, 2 * width - 1, 0)
+            smooth = uniform_filter1d(uniform_filter1d(gap, width, 0), width, 0)
+            held = may & (sharp > 0) & (np.abs(gap - centre) < tolerance)
+            steady = np.where(inside, smooth, np.where(held, centre, gap))
+            change = np.where(inside | held, sign * (steady - gap), change)
+    return start + previous(log, change) * (log.age > 0)[:, None]

@@ -12,13 +12,14 @@ from forerun.core.expressions import Expression
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.forms import Group, GroupFit, with_heat
 from forerun.dynamics.fit.units import meters as metering
-from forerun.dynamics.fit.units.cluster import Cluster, Posterior, emitter_heats
+from forerun.dynamics.fit.units.cluster import Cluster, emitter_heats
 from forerun.dynamics.fit.units.model import Record, Zones
+from forerun.dynamics.fit.units.search import Posterior
 from forerun.dynamics.fit.units.thermostats import Loop, fit_loop
 from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.rollout.controls import Controls
 from forerun.dynamics.rollout.units import Logged, Members, Units, Wiring, airflow
-from forerun.dynamics.zones.lags import in_series
+from forerun.dynamics.zones.lags import following, in_series
 from forerun.dynamics.zones.tracer import Airflow
 
 HEADROOM = (1.0, 2.2)  # a capacity that the log never shows, over the most that it gave
@@ -198,7 +199,7 @@ def _unit(
     heat = np.array([demand[sign][:, places] for sign in signs], np.float32).swapaxes(0, 1)
     logged = Logged(
         np.asarray(record.now.zone, np.float32)[:, places],
-        cluster.model.end[:, places].astype(np.float32),
+        following(log, np.asarray(record.now.zone, np.float32))[:, places],
         heat,
         *map(series, ("aim", "other_aim", "saturated")),
     )

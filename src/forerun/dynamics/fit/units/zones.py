@@ -8,7 +8,7 @@ import numpy as np
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.forms import Group
 from forerun.dynamics.fit.least_squares import Terms
-from forerun.dynamics.zones.lags import time_constants
+from forerun.dynamics.zones.lags import bank, time_constants, within
 from forerun.logs.log import Log
 
 HORIZON = 2 * 3600.0  # seconds over which a unit of heat holds a zone one kelvin warmer
@@ -25,7 +25,10 @@ GAINS = {
     "finer": Prior(0.0, 0.08, FREE, 0.04),
     "workdays": Prior(0.0, 0.25, FREE, 0.12),
     "saturdays": Prior(0.0, 0.2, FREE, 0.1),
-    "seasons": Prior(0.0, 0.3, FREE, 0.15),
+    "hours": Prior(0.0, 0.4, FREE, 0.1),
+    "stack": Prior(0.0, 0.5, FREE, 0.1),
+    "seasons": Prior(0.0, 0.8, FREE, 0.3),
+    "months": Prior(0.0, 0.2, FREE, 0.07),
 }
 OUTDOOR = Prior(0.05, 0.15, 0.0, 0.06)
 GROUND = Prior(0.03, 0.05, 0.0, 0.03)
@@ -38,12 +41,19 @@ STORED, STORED_SPREAD = 0.75, 0.2  # the share of a unit of heat that the zone's
 class HeldZone(Group):
     """Its meter also sees what a free zone's fit leaves to noise: Saturdays and the seasons."""
 
+    # Lights and people tend to keep the plant's hours, so the plant must not take their credit.
+    hours: np.ndarray
+
     def terms(self, log: Log, rows: np.ndarray | slice = slice(None)) -> Terms:
         terms = super().terms(log, rows)
         turn, year = log.column("hour") * np.pi / 12, log.column("@date") * 2 * np.pi / 365.25
         daily = np.column_stack([np.ones(len(log)), np.cos(turn), np.sin(turn)])
         terms.add("saturdays", (log.column("weekday") == 5)[:, None] * daily)
         terms.add("seasons", np.column_stack([np.cos(year), np.sin(year)]))
+        terms.add("months", np.column_stack([np.cos(2 * year), np.sin(2 * year)]))
+        terms.add("hours", bank(log, self.hours[rows])[:, [0, within(log.step, 2)]])
+        if self.weather.outdoor:  # draughts grow faster than the cold does
+            terms.add("stack", (log.column(self.weather.outdoor) - self.temperature.mean()) ** 2)
         return terms
 
 

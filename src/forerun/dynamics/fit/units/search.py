@@ -1,0 +1,120 @@
+"""Fit a cluster under each form, weigh what undescribed plant may have, and draw the members."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from forerun.dynamics.equipment.air import UNSEEN
+from forerun.dynamics.equipment.prior import Prior
+from forerun.dynamics.equipment.source import UNKNOWN
+from forerun.dynamics.equipment.vav import Vav
+from forerun.dynamics.fit.least_squares import blocks
+from forerun.dynamics.fit.units.cluster import Cluster
+from forerun.dynamics.fit.units.model import Model
+from forerun.dynamics.fit.units.posterior import Linearised, Problem
+from forerun.dynamics.fit.units.weighing import FORMS, Periods
+
+FOLDS = 4
+GROUND = Prior(0.45, 1.0, by_zone=0.3)  # the loss to the ground, over that to outdoors
+WORTHWHILE = 0.8  # of the meters' squared error, that a richer plant may leave
+
+
+@dataclass(frozen=True)
+class Posterior:
+    best: np.ndarray
+    folds: list[tuple[slice, np.ndarray]]  # rows of the log, and the fit that left them out
+    draws: Float[np.ndarray, "forms members places"]
+
+
+def search(
+    cluster: Cluster, forms: int, resamples: np.ndarray, rng: np.random.Generator
+) -> Posterior:
+    problem, doubts = cluster.problem, _doubts(cluster.model)
+    for doubt in doubts:
+        _rule_out(problem, doubt)
+    vector = problem.descend(cluster.start, 3)
+    _set_typical(problem, vector)
+    _tie_to_outdoors(cluster, vector)
+    for doubt in doubts:
+        vector = _try(problem, problem.descend(vector, 2), doubt)
+    around = [Linearised(problem, problem.descend(vector, 8))]
+    for form in FORMS[1:]:
+        problem = copy(problem)
+        problem.periods = Periods.of(cluster.log, cluster.rows, form)
+        for doubt in doubts if form is FORMS[-1] else ():  # what the log does not show may be there
+            problem.believe(doubt)
+        around.append(Linearised(problem, problem.descend(around[0].vector, 3)))
+    draws = [[around[f % len(around)].draw(each, rng) for each in resamples] for f in range(forms)]
+    edges = blocks(cluster.log)
+    folds = [
+        (slice(edges[own[0]], edges[own[-1] + 1]), around[0].without(own))
+        for own in np.array_split(np.arange(len(edges) - 1), FOLDS)
+    ]
+    return Posterior(around[0].vector, folds, np.array(draws))
+
+
+def _doubts(model: Model) -> list[dict[object, Prior]]:
+    """What undescribed plant may have: fans and outdoor air, and an efficiency that varies."""
+    air: dict[object, Prior] = {}
+    source: dict[object, Prior] = {}
+    for index, each in enumerate(model.records):
+        unit = each.unit
+        for key, priors in each.priors().items():
+            named = {(unit, key, name): prior for name, prior in priors.items()}
+            air.update(named if priors is UNSEEN else {})
+            source.update(named if priors is UNKNOWN else {})
+        fans = [
+            ("level", at) for at in model.shows if at[0] == 3 * index + 2 and not unit.part.stated
+        ]
+        air.update((name, model.parameters.priors[name]) for name in fans)
+    return [each for each in (air, source) if each]
+
+
+def _rule_out(problem: Problem, doubt: Mapping[object, Prior]) -> None:
+    problem.believe(
+        {name: Prior(p.mean, 1e-4, p.floor, 1e-4 * bool(p.by_zone)) for name, p in doubt.items()}
+    )
+
+
+def _try(problem: Problem, vector: np.ndarray, doubt: Mapping[object, Prior]) -> np.ndarray:
+    """Keep these parameters free only if they plainly explain the meters better."""
+    plain = copy(problem)
+    problem.believe(doubt)
+    richer = problem.descend(vector, 3)
+    before, after = (
+        sum(r @ r for r in plain.residuals(v)[len(plain.theta) :]) for v in (vector, richer)
+    )
+    if after < WORTHWHILE * before:
+        return richer
+    _rule_out(problem, doubt)
+    return vector
+
+
+def _set_typical(problem: Problem, vector: np.ndarray) -> None:
+    model, values = problem.model, problem.model.values(vector)
+    means = model.means(values, model.zones(values, problem.need(vector)).flows)
+    for each, mean in zip(model.records, means, strict=True):
+        weather = np.asarray(each.now.outdoor)[:, 0], np.asarray(each.now.moisture)[:, 0]
+        if each.unit.law is Vav:
+            each.fixed["law"]["usual"] = float(np.average(mean.air, weights=mean.on + 1e-9)) + 1e-3
+        loads = each.laws(values)[0].loads(mean, *weather)
+        for sign, load in ((1, np.asarray(loads.heating)), (-1, np.asarray(loads.cooling))):
+            each.fixed[sign]["typical"] = (
+                float(load[load > 0.05].mean()) if load.max() > 0.05 else 1.0
+            )
+
+
+def _tie_to_outdoors(cluster: Cluster, vector: np.ndarray) -> None:
+    """The loss to the ground sets what a lastingly warmer zone needs, and a log shows it poorly.
+
+    Its prior is therefore a share of the loss to outdoors, which a log shows well.
+    """
+    problem, names = cluster.problem, np.array(cluster.columns.names)
+    size = vector[problem.model.parameters.index["size"]]
+    outdoors = np.average(vector[problem.theta[:, names == "outdoor"]].sum(1), weights=size)
+    if outdoors:
+        ground = Prior(*(each * (outdoors + 0.02) for each in GROUND))
+        problem.believe({int(np.argmax(names == "ground")): ground})
