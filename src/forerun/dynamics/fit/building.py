@@ -88,7 +88,7 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     units = [unit for each in found for unit in each.units]
     tracers = Fitted((), {})
     if airs := [each.air for each in units if each.unit.moves_air]:
-        air = Airflow(*np.array(airs).mean(0))
+        air = Airflow(*(sum(each) / len(airs) for each in zip(*airs, strict=True)))
         tracers = fit_tracers(log, system, air, count * len(resamples), rng)
     ensemble = assemble(log, system, forms, units, tracers.tracers, resamples)
     errors = {name: error for each in found for name, error in each.meter_errors.items()}

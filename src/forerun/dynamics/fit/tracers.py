@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 from scipy.linalg.lapack import dtbtrs
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, nnls
 
 from forerun.dynamics.fit.least_squares import blocks
 from forerun.dynamics.rollout.tracers import Logged, Tracers
@@ -21,14 +21,15 @@ from forerun.logs.points.vocabulary import namesake
 # The median of each parameter, in air changes an hour for a rate, and the spread of its log.
 RATES = {
     "infiltration": (0.25, 1.2),
-    "running": (0.12, 1.0),
+    "running": (0.08, 0.9),
     "ventilation": (0.7, 1.0),
     "economiser": (0.1, 2.0),
-    "coil": (0.1, 2.0),
-    "coil_load": (0.3, 1.5),
+    "coil": (0.01, 1.0),
+    "coil_load": (0.5, 0.8),
 }
 CO2 = {name: RATES[name] for name in Tracer._fields[:4]} | {"outdoors": (420.0, 0.1)}
-MOISTURE = RATES | {"outdoors": (1.0, 0.15), "dew": (0.95, 0.15)}
+MOISTURE = RATES | {"outdoors": (1.0, 0.15), "dew": (0.7, 0.3)}
+WET_COIL = {"coil": (0.7, 1.0), "dew": (0.95, 0.1)}  # an air handler cools whenever it runs
 FOLDS = 4
 
 
@@ -55,8 +56,9 @@ def fit_tracers(
         scale = np.where(readings.max(0) > 1.5, 100.0, 1.0)
         size = saturated(warm) / scale if moist else np.ones_like(warm)
         levels, laws = readings * size, []
-        for name, level, own in zip(names, levels.T, size.T, strict=True):
-            law, error = _fit(log, system, level, air, moist, models, rng)
+        for name, zone, level, own in zip(names, zones, levels.T, size.T, strict=True):
+            near = air._replace(cooling=np.asarray(air.cooling)[states.index(zone)])
+            law, error = _fit(log, system, level, near, moist, models, rng)
             laws.append(law)
             errors[name] = error / own
         members = jax.tree.map(lambda *each: np.array(each) + np.zeros((len(each), 1)), *laws)
@@ -100,6 +102,8 @@ def _fit(
 ) -> tuple[Tracer, np.ndarray]:
     """Each day runs from its first reading. The releases are linear, so they are solved for."""
     priors, releases = MOISTURE if moist else CO2, _releases(log, system)
+    if moist and any(part.kind == "vav" for part in system.parts):
+        priors = priors | WET_COIL
     medians, spreads = np.array(list(priors.values())).T
     medians = medians * [log.step / 3600 if name in RATES else 1 for name in priors]
     fresh = (log.age == 0) | (log.day != previous(log, log.day))
@@ -123,8 +127,8 @@ def _fit(
         runs = dtbtrs(band, drives, uplo="L", diag="U")[0]
         own, rest = runs[fitted, 1:], level - runs[:, 0]
         gram = own.T @ own
-        ridge = 1e-6 * np.trace(gram) * np.eye(len(gram))
-        return runs[:, 1:] @ np.linalg.solve(gram + ridge, own.T @ rest[fitted]) - rest
+        root = np.linalg.cholesky(gram + 1e-6 * np.trace(gram) * np.eye(len(gram)))
+        return runs[:, 1:] @ nnls(root.T, np.linalg.solve(root, own.T @ rest[fitted]))[0] - rest
 
     # Errors last for hours, so a day counts as four readings.
     weight = np.sqrt(4 / log.steps_per_day) / (0.15 * level.std() + 1e-9)

@@ -37,6 +37,9 @@ class Tracers(eqx.Module):
     ) -> tuple[Array, Array]:
         """The change in each level, and `following` with the change in each reading."""
         law, (start, end, warm) = spread(self.members), (at(each, rows) for each in self.logged)
+        was, now = (
+            air._replace(cooling=jnp.asarray(air.cooling)[self.zones]) for air in (was, now)
+        )
         kept, brought, retained = law.step(start, was, self.moist, jnp)
         released = (end - kept * start - brought) / retained
         kept, brought, retained = law.step(start + change, now, self.moist, jnp)

@@ -160,12 +160,9 @@ class Units(eqx.Module):
             mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
             drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
             power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
-            air = Airflow(
-                *(
-                    sum(each) / len(each)
-                    for each in jnp.broadcast_arrays(*airflow(now, heat[-1], jnp))
-                )
-            )
+            means = (sum(e) / len(e) for e in jnp.broadcast_arrays(*airflow(now, heat[-1], jnp)))
+            cooled = jnp.zeros((len(warmth), *end.shape[1:])).at[self.zones].set(heat[-1])
+            air = Airflow(*means)._replace(cooling=cooled)
             return (end, jnp.stack([heat[sign] for sign in wiring.signs]), power), air
 
         gained, conductance = model.law.exchange(was, jnp)

@@ -10,11 +10,11 @@ from forerun.dynamics.zones.air import saturated
 
 
 class Airflow(NamedTuple):
-    """What the air units do on one step, as means over their zones."""
+    """What the air units do on one step."""
 
     running: Value
     outdoor_air: Value  # as a share of the usual
-    cooling: Value
+    cooling: Value  # of each state, if it is a zone; the rest are means over the zones
     moisture: Value  # g/kg outdoors
     supply: Value  # °C off the coil
     economising: Value  # the cooling that comes while outdoor air is cool enough to give it

@@ -119,9 +119,10 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     base, loads = metering.other_loads(log, system, beside), []
     for meter, reading in enumerate(readings.T):
         spread, usual = metering.base_spread(reading), float(np.sqrt(np.mean(reading**2)))
-        used = np.arange(base.shape[1] if spread or beside else 1)
+        clocked = metering.timetabled(log, reading, _resting(records, meters[meter]))
+        used = np.arange(base.shape[1] if spread or beside or clocked else 1)
         own = [Prior(spread / 1.5, spread + 0.02 * usual, -np.inf)]
-        own += [Prior(0.0, spread or 0.1 * usual, -np.inf)] * (len(used) - 1)
+        own += [Prior(0.0, max(spread, clocked) or 0.1 * usual, -np.inf)] * (len(used) - 1)
         places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(own)]
         loads.append((used, np.array(places)))
     problem = Problem(
@@ -153,6 +154,18 @@ def _record(
     if unit.law is not Vav:
         fixed["law"]["usual"] = max(float(np.quantile(np.abs(now.supply - start), 0.7)), 1.0)
     return Record(unit, np.isin(zones, unit.zones), now, gap, {}, fixed)
+
+
+def _resting(records: list[Record], meter: str) -> np.ndarray:
+    """The rows on which nothing that is known to show on this meter can be at work."""
+    busy = np.zeros(len(np.asarray(records[0].now.zone)), bool)
+    for each in records:
+        for sign, gap in each.gap.items():
+            if meter in each.unit.meters[(1 - sign) // 2]:
+                busy |= (gap < 0.7)[:, each.serves].any(1)
+        if each.unit.part.stated and meter in sum(each.unit.meters[1:], ()):
+            busy |= np.any(np.asarray(each.now.running) > 0, axis=1)
+    return ~busy
 
 
 def _sample(log: Log, zones: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
+from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.emitters import polarity
 from forerun.dynamics.fit.units.units import Unit
@@ -38,6 +39,13 @@ def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> n
     logged += [(each, 10.0) for each in heats] + [(np.cos(year), 0.1), (np.sin(year), 0.1)]
     columns = [weight * each / (np.abs(each).max() + 1e-12) for each, weight in logged]
     return np.column_stack([np.ones(len(log)), profile, *columns])
+
+
+def timetabled(log: Log, reading: np.ndarray, idle: np.ndarray) -> float:
+    """How large the loads are that a meter shows while the plant is idle, such as clocked fans."""
+    rows = lasting(log, idle)
+    size = float(np.quantile(reading[rows], 0.95)) if rows.sum() > 20 else 0.0
+    return size if size > SHARED * np.sqrt(np.mean(reading**2)) else 0.0
 
 
 def base_spread(reading: np.ndarray) -> float:

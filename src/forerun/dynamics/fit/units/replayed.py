@@ -214,7 +214,9 @@ def _unit(
             for each in airflow(record.now, cooled, np)
         )
     )
-    return FittedUnit(unit, fitted, logged, loops, levels, air)
+    by_state = np.zeros((len(log.signals.states), len(log)))
+    by_state[[log.signals.states.index(zone) for zone in unit.zones]] = cooled[:, places].T
+    return FittedUnit(unit, fitted, logged, loops, levels, air._replace(cooling=by_state))
 
 
 def _balances(

@@ -18,7 +18,8 @@ from forerun.dynamics.fit.units.posterior import Linearised, Problem
 from forerun.dynamics.fit.units.weighing import FORMS, Periods
 
 FOLDS = 4
-GROUND = Prior(0.45, 1.0, by_zone=0.3)  # the loss to the ground, over that to outdoors
+# The loss to the ground, over that to outdoors. With a bare slab, it may be the larger.
+GROUND, SLAB = Prior(0.25, 0.2, by_zone=0.15), Prior(1.0, 1.5, by_zone=0.5)
 WORTHWHILE = 0.8  # of the meters' squared error, that a richer plant may leave
 
 
@@ -37,15 +38,19 @@ def search(
         _rule_out(problem, doubt)
     vector = problem.descend(cluster.start, 3)
     _set_typical(problem, vector)
-    _tie_to_outdoors(cluster, vector)
+    _believe_ground(cluster, problem, vector, 1.0)
     for doubt in doubts:
         vector = _try(problem, problem.descend(vector, 2), doubt)
-    around = [Linearised(problem, problem.descend(vector, 8))]
+    vector = problem.descend(vector, 3)
+    slab = _slab(cluster, vector)
+    _believe_ground(cluster, problem, vector, slab)
+    around = [Linearised(problem, problem.descend(vector, 5))]
     for form in FORMS[1:]:
         problem = copy(problem)
         problem.periods = Periods.of(cluster.log, cluster.rows, form)
-        for doubt in doubts if form is FORMS[-1] else ():  # what the log does not show may be there
-            problem.believe(doubt)
+        if form is FORMS[-1]:  # what the log does not show may still be there
+            problem.believe({name: prior for doubt in doubts for name, prior in doubt.items()})
+            _believe_ground(cluster, problem, vector, max(slab, 0.3))
         around.append(Linearised(problem, problem.descend(around[0].vector, 3)))
     draws = [[around[f % len(around)].draw(each, rng) for each in resamples] for f in range(forms)]
     edges = blocks(cluster.log)
@@ -107,14 +112,25 @@ def _set_typical(problem: Problem, vector: np.ndarray) -> None:
             )
 
 
-def _tie_to_outdoors(cluster: Cluster, vector: np.ndarray) -> None:
+def _believe_ground(cluster: Cluster, problem: Problem, vector: np.ndarray, slab: float) -> None:
     """The loss to the ground sets what a lastingly warmer zone needs, and a log shows it poorly.
 
-    Its prior is therefore a share of the loss to outdoors, which a log shows well.
+    Its prior is a share of the loss to outdoors, by the odds that the building has a bare slab.
     """
-    problem, names = cluster.problem, np.array(cluster.columns.names)
-    size = vector[problem.model.parameters.index["size"]]
-    outdoors = np.average(vector[problem.theta[:, names == "outdoor"]].sum(1), weights=size)
-    if outdoors:
-        ground = Prior(*(each * (outdoors + 0.02) for each in GROUND))
-        problem.believe({int(np.argmax(names == "ground")): ground})
+    if outdoors := _loss(cluster, vector, "outdoor"):
+        blend = (1 - slab) * np.array(GROUND) + slab * np.array(SLAB)
+        problem.believe({cluster.columns.names.index("ground"): Prior(*blend * (outdoors + 0.02))})
+
+
+def _slab(cluster: Cluster, vector: np.ndarray) -> float:
+    """Heat that is stored for days passes for a small loss to the ground, but not a large one."""
+    if any(each.unit.part.kind in ("air", "vav") for each in cluster.model.records):
+        return 1.0  # such units mostly serve low buildings
+    ratio = _loss(cluster, vector, "ground") / (_loss(cluster, vector, "outdoor") + 1e-3)
+    return float(np.clip((ratio - 1.1) / 0.6, 0, 1))
+
+
+def _loss(cluster: Cluster, vector: np.ndarray, to: str) -> float:
+    places = cluster.problem.theta[:, np.array(cluster.columns.names) == to]
+    size = vector[cluster.model.parameters.index["size"]]
+    return float(np.average(vector[places].sum(1), weights=size))

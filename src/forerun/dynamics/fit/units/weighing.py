@@ -11,7 +11,7 @@ from forerun.logs.log import DAY, Log
 
 TEMPERING = 4.0  # errors of form do not average out as noise does
 LEAST_ERROR = 0.02  # of heat, or of a meter's usual reading if that is more
-DAILY = 1.0  # the weight of a day's total, against that of an independent error
+DAILY = 0.7  # the weight of a day's total, against that of an independent error
 UNLIKE = 1.3  # the most that a zone's error counts as, over the median zone's
 
 
