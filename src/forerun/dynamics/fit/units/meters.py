@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.emitters import polarity
+from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.system.system import System
 from forerun.logs.log import Log

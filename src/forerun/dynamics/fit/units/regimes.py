@@ -20,7 +20,7 @@ def find_regimes(
     log: Log, records: list[Record], readings: np.ndarray, meters: tuple[str, ...]
 ) -> tuple[dict[Side, list[Landing]], dict[Side, bool | None]]:
     """Fill in each record's `may`. Also, where its zones land, and whether it works after hours."""
-    landings, cycles = {}, {}
+    landings, cycles = {}, dict[Side, bool | None]()
     for each in records:
         unit, serves = each.unit, each.serves
         off = np.broadcast_to(np.asarray(each.now.running) == 0, np.shape(each.now.zone))
@@ -34,7 +34,8 @@ def find_regimes(
                 reach[:] = REACH
             elif reading.any():
                 reach = np.maximum(
-                    reach, _overshoot(gap[:, serves].min(1), reading, off[:, serves].all(1))
+                    reach,
+                    _overshoot(gap[:, serves].min(1), reading, np.min(off[:, serves], axis=1)),
                 )
             # Noise takes a held zone past any tolerance now and then, but not for long.
             near = maximum_filter1d(gap < reach, 3, 0)

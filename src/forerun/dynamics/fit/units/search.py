@@ -68,7 +68,9 @@ def _doubts(model: Model) -> list[dict[object, Prior]]:
     for index, each in enumerate(model.records):
         unit = each.unit
         for key, priors in each.priors().items():
-            named = {(unit, key, name): prior for name, prior in priors.items()}
+            named: dict[object, Prior] = {
+                (unit, key, name): prior for name, prior in priors.items()
+            }
             air.update(named if priors is UNSEEN else {})
             source.update(named if priors is UNKNOWN else {})
         fans = [
