@@ -136,6 +136,17 @@ def test_a_supply_temperature_above_thermostats_is_a_heating_curve(held, setpoin
     assert "plan" not in system.weather.others
 
 
+def test_each_zone_under_a_heating_curve_has_its_own_setpoint():
+    frame, signals = rooms("thermostat", [PLAN, "setpoint - 2"], outdoor=-5)
+    frame = frame.with_columns(u=CURVE, gas=pl.col("heat_0") + pl.col("heat_1"))
+    signals |= {"actions": {"u": {"min": 20, "max": 80}}, "meters": ["gas"]}
+    signals["schedules"] += ["target_1", "target_0"]
+    found = {
+        part.zones: part.controls["heating_setpoint"].text for part in read(frame, signals).parts
+    }
+    assert found == {("zone_0",): "target_0", ("zone_1",): "target_1"}
+
+
 def test_a_controller_that_holds_its_setpoint_is_no_thermostat():
     frame, signals = logged(
         "water", "before(supply, 1) + 4 * (setpoint - zone) - 5 * (zone - before(zone, 1))"

@@ -14,7 +14,7 @@ from forerun.dynamics.system.parts import Inference
 from forerun.dynamics.system.setpoints import SETPOINTS
 from forerun.dynamics.system.states import state_quantities, temperature_scale
 from forerun.dynamics.system.system import System
-from forerun.dynamics.system.thermostats import with_delays
+from forerun.dynamics.system.thermostats import landed_on, with_delays
 from forerun.dynamics.system.wiring import neighbours, own_meters
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS, convert
@@ -36,13 +36,15 @@ def build_system(log: Log) -> System:
     stop_at(of_zones(log, of_states, stated))
     plant = Inference(log, zones or log.signals.states, scale, weather, stated).run()
     parts = tuple(with_delays(log, part, scale) for part in plant.parts)
-    setpoints = [part.controls[key] for part in parts for key in SETPOINTS if key in part.controls]
-    of_disturbances, weather = disturbances.read(
-        {each.reads[0].signal for each in setpoints if isinstance(each.tree, Signal)}
-    )
+    # A setpoint as a gain would take the credit for the plant's work, and so would a copy of it.
+    held = tuple(dict.fromkeys(zone for part in parts if part.thermostatic for zone in part.zones))
+    controls = [part.controls[key] for part in parts for key in SETPOINTS if key in part.controls]
+    setpoints = {each.reads[0].signal for each in controls if isinstance(each.tree, Signal)}
+    setpoints |= set(landed_on(log, held, scale)) if held else set()
+    of_disturbances, weather = disturbances.read(setpoints)
     meter_of: dict[str, str] = {}
-    for controls in dict.fromkeys(tuple(part.controls) for part in parts):
-        like = [part for part in parts if tuple(part.controls) == controls]
+    for keys in dict.fromkeys(tuple(part.controls) for part in parts):
+        like = [part for part in parts if tuple(part.controls) == keys]
         meter_of |= own_meters(log, like, 1 / UNITS[scale].size)
     owners = Counter(meter_of.values())
     system = System(

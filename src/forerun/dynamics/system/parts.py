@@ -18,7 +18,7 @@ from forerun.dynamics.system.setpoints import (
     feedback,
 )
 from forerun.dynamics.system.system import Weather
-from forerun.dynamics.system.thermostats import constant, given_setpoint, held_levels
+from forerun.dynamics.system.thermostats import constant, given_setpoints, held_levels
 from forerun.dynamics.system.wiring import activity, wire
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS
@@ -153,8 +153,8 @@ class Inference:
 
     def _hidden_setpoints(self, part: Part) -> Iterator[tuple[Expression | None, tuple[str, ...]]]:
         """Each with its zones. None stands for a schedule of levels that no column holds."""
-        if name := given_setpoint(self.log, part, self.scale, self._outside):
-            yield Expression.of(name), part.zones
+        if given := given_setpoints(self.log, part, self.scale, self._outside):
+            yield from ((Expression.of(name), zones) for name, zones in given.items())
             return
         levels = held_levels(self.log, part, self.scale)
         if 2 * len(levels) < len(part.zones):
@@ -175,7 +175,7 @@ class Inference:
         others = any(p.thermostatic and set(p.zones) & set(part.zones) for p in self.parts)
         if part.control != "supply_temp" or part.thermostatic or others:
             return
-        if name := given_setpoint(self.log, part, self.scale, self._outside):
+        if name := next(iter(given_setpoints(self.log, part, self.scale, self._outside)), None):
             side = "heating" if self._is_hot(part) else "cooling"
             for action in filter(part.reads, self.log.signals.actions):
                 self.unread[action] = (

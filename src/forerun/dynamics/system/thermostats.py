@@ -20,33 +20,45 @@ from forerun.dynamics.system.setpoints import (
     feedback,
 )
 from forerun.dynamics.system.wiring import strengths
+from forerun.dynamics.zones.lags import following
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS
 
 PILE = 0.5  # the share of steps that a zone spends on one level, if a thermostat holds it there
 
 
-def given_setpoint(log: Log, part: Part, scale: str, weather: Sequence[str]) -> str | None:
-    """A disturbance or a schedule on which the zones land, not by way of the part's command."""
-    approaches = {
-        name: Approach.closest(log, scale, log.column(name), part.zones)
-        for name in log.signals.given
-        if name not in weather and np.ptp(log.column(name)) > 0
-        if Approach(log, scale, log.column(name), part.zones).on_room_scale
-    }
+def landed_on(log: Log, zones: tuple[str, ...], scale: str) -> dict[str, Approach]:
+    """The disturbances and schedules on which some of the zones land."""
+    columns = {name: Approach(log, scale, log.column(name), zones) for name in log.signals.given}
     # A sensor in the next room is close to the zones as well, but it never holds still.
-    landed = {
-        name: each
-        for name, each in approaches.items()
-        if each.lands and each.landing[1] > 0.25 and each.holds_still
+    nearest = {
+        name: Approach.closest(log, scale, each.logged, zones)
+        for name, each in columns.items()
+        if np.ptp(each.logged) > 0 and each.on_room_scale and each.holds_still
     }
+    return {name: each for name, each in nearest.items() if each.lands and each.landing[1] > 0.25}
+
+
+def given_setpoints(
+    log: Log, part: Part, scale: str, weather: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """Columns that hold a part's zones where its own command does not, each with its zones."""
+    landed = landed_on(log, part.zones, scale)
     if not landed:
-        return None
-    name = max(landed, key=lambda name: landed[name].landing[1])
-    command, zones = log.evaluate(part.command), landed[name].zones
-    by_setpoint, by_command = strengths(log, [log.column(name), command], zones, weather).mean(0)
+        return {}
+    best = max(landed, key=lambda name: landed[name].landing[1])
+    command, zones = log.evaluate(part.command), landed[best].zones
+    by_setpoint, by_command = strengths(log, [log.column(best), command], zones, weather).mean(0)
     margin = 3 if abs(feedback(log, command, zones)) > STEERED else 1
-    return name if by_setpoint > margin * by_command else None
+    if by_setpoint <= margin * by_command:
+        return {}
+    found: dict[str, tuple[str, ...]] = {}
+    for zone in part.zones:
+        ends = following(log, log.column(zone))
+        on = {n: np.mean(np.abs(ends - log.column(n)) * UNITS[scale].size < 0.5) for n in landed}
+        own = max(on, key=lambda name: on[name] + 0.1 * (name == best))
+        found[own] = (*found.get(own, ()), zone)
+    return found
 
 
 def held_levels(log: Log, part: Part, scale: str) -> dict[str, list[float]]:
