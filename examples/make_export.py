@@ -1,13 +1,15 @@
-"""Write the demo's simulated building as a Niagara station would export it, a file for each point.
+"""Write a simulated office as a Niagara station would export it, a file for each point.
 
 python examples/make_export.py FOLDER
+
+office.csv is from: forerun testbed log --weather newark --start 01-08 --days 35 --seed 1
+--set building.glazing=0.45
 """
 
 import csv
 import random
 import sys
 from datetime import datetime, timedelta
-from importlib.resources import files
 from pathlib import Path
 
 
@@ -15,7 +17,7 @@ def fahrenheit(celsius: float) -> str:
     return f"{celsius * 1.8 + 32:.1f}"
 
 
-# The point's name, its column in the demo's log, its unit, and how a value is written.
+# The point's name, its column in office.csv, its unit, and how a value is written.
 POINTS = [
     ("Office ZN-T", "zone_temp", " (°F)", fahrenheit),
     ("Panel Supply Water Temp", "supply_temp", " (°F)", fahrenheit),
@@ -32,7 +34,7 @@ OUTAGE = range(1500, 1512)  # three hours in which the zone's sensor is down
 
 
 def write(folder: Path) -> None:
-    rows = list(csv.DictReader((files("forerun") / "demo/log.csv").read_text().splitlines()))
+    rows = list(csv.DictReader(Path(__file__).with_name("office.csv").read_text().splitlines()))
     jitter = random.Random(0)
     folder.mkdir(parents=True)
     for point, column, unit, spell in POINTS:

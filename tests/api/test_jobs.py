@@ -41,7 +41,7 @@ def test_policies_from_python_join_the_studys_own(tmp_path):
         "rule": {"supply_temp": "45 - zone_temp"},
     }
     policies = forerun.evaluate(building(tmp_path), policies=added, method="arx").policies
-    assert "gentler" in policies
+    assert "lower_curve" in policies
     assert policies["rule"].rule == ["supply_temp = 45 - zone_temp"]
     function, rule = (policies[name].costs["heat"].estimate for name in added)
     assert function == pytest.approx(rule, rel=1e-4)

@@ -37,7 +37,9 @@ def own_cache(tmp_path, monkeypatch):
 
 def test_help_and_errors_in_a_study_come_without_jax(tmp_path):
     study = building(tmp_path)
-    study.write_text(study.read_text("utf-8").replace("heat_kw / 4", "heat_kv / 4"), "utf-8")
+    study.write_text(
+        study.read_text("utf-8").replace('power = "heat_kw"', 'power = "heat_kv"'), "utf-8"
+    )
     process(tmp_path / "p", more="[unknown]")
     commands = ["--help", "learn --help", "evaluate . --out x", "learn p --out x"]
     done = subprocess.run(
@@ -96,10 +98,10 @@ def test_a_checkpoint_is_exported_and_backtested(tmp_path, monkeypatch, capsys):
     assert run(["export", "copy/checkpoints/epoch_01", "copy.onnx"]) == 0
     with study.open("a") as file:
         file.write('[policies.copy]\nonnx = "copy.onnx"\n')
-    options = ["--split", "2018-02-09", "--policy", "copy", "--method", "arx", "--out", "out"]
+    options = ["--split", "2018-02-02", "--policy", "copy", "--method", "arx", "--out", "out"]
     assert run(["backtest", ".", *options]) == 0
     assert "The prediction for copy is off by" in capsys.readouterr().out
-    assert load_result("out").provenance.options["split"] == "2018-02-09"
+    assert load_result("out").provenance.options["split"] == "2018-02-02"
 
 
 def test_ctrl_c_ends_quietly_and_leaves_earlier_results(tmp_path):

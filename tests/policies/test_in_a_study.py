@@ -1,13 +1,23 @@
 """One controller, written in each form, gets one answer from the whole product."""
 
-from importlib.resources import files
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import forerun
 
-DEMO = files("forerun") / "demo"
+OFFICE = Path(__file__).parents[2] / "examples" / "office.csv"
+STUDY = {
+    "signals": {
+        "states": ["zone_temp"],
+        "actions": {"supply_temp": {"min": 20, "max": 65}},
+        "meters": ["heat_kw"],
+        "disturbances": ["outdoor_temp", "diffuse_solar", "direct_solar", "occupied"],
+        "schedules": ["setpoint"],
+    },
+    "costs": {"heat": "heat_kw / 4", "comfort": "(ahead(zone_temp, 1) - ahead(setpoint, 1)) ** 2"},
+}
 RULE = "before(supply_temp, 1) + 2 * (ahead(setpoint, 2) - zone_temp)"
 
 
@@ -29,8 +39,8 @@ class Batched:
 
 
 def run(method, **policies):
-    log = pl.read_csv(DEMO / "log.csv").head(12 * 96)
-    return forerun.evaluate(DEMO, log, policies=policies, method=method, bootstrap=12)
+    log = pl.read_csv(OFFICE).head(12 * 96)
+    return forerun.evaluate(STUDY, log, policies=policies, method=method, bootstrap=12)
 
 
 @pytest.mark.parametrize("method", ["replay", "arx"])

@@ -99,7 +99,7 @@ def test_numbers_have_four_digits(value, text):
 def test_no_winner_is_named_among_savings_that_overlap():
     policies = {"a": policy(-21), "b": policy(-20, rank=2), "c": policy(-10, rank=3)}
     answer = summarise(result(policies))
-    assert answer.advice == "Adopt any of a and b."
+    assert answer.advice == "Adopt a or b."
     assert answer.sentence.endswith("The log cannot tell it apart from b.")
     unlimited = {name: each.model_copy(update={"verdict": None}) for name, each in policies.items()}
     assert "lowest" not in summarise(result(unlimited, limits={})).sentence

@@ -50,7 +50,7 @@ class Result(stored.Result):
 
     @property
     def sentence(self) -> str:
-        """The answer, as the report's first line gives it."""
+        """The answer, as the top of the report gives it."""
         return summary.summarise(self).sentence
 
     @property

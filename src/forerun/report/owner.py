@@ -114,7 +114,7 @@ def _total(
             _unsigned(cost.change, way).estimate, base, "+" * (way not in _TONES)
         )
         lines.append(f"{share} of today's {amount(base * days, measure.unit)}")
-    if cost.year:
+    if cost.year and abs(days - 365) > 1:
         yearly = figures.direction(cost.year.change, cost.year.baseline)
         size, span = total(cost.year.change, 1, measure.unit, yearly)
         word = {"better": " saved", "worse": " more"}.get(yearly, "")
@@ -138,6 +138,8 @@ def _unsigned(change: Estimate, way: str) -> Estimate:
 
 
 def _days(days: float) -> str:
+    if abs(days - 365) <= 1:
+        return "a year"
     return f"{amount(days)} day{'s' * (amount(days) != '1')}"
 
 

@@ -116,7 +116,8 @@ def _candidates(result: Result) -> Summary:
             sentence = sentence if saves else f"{name} keeps within {limits}, but {effect}."
             advice = "" if broken else _keep(result)  # what the limit is worth is for the owner
             return Summary(NO_SAVING, sentence + dearer, tally, None, name, advice)
-        choice = f"any of {some(level, 3)}" if close else name
+        many = f"one of the {len(level):,} candidates that save about the same"
+        choice = " or ".join(level) if len(level) <= 3 else many
         advice = f"Adopt {choice}." * _advises(result)
         return Summary("Pass", sentence + close, tally, "pass", name, advice)
     if all(each.verdict == "fail" for _, each in ranked):

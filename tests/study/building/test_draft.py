@@ -3,10 +3,10 @@
 import json
 import runpy
 import tomllib
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from log_files import sample, table, write
 from small_studies import PROCESS
@@ -37,7 +37,7 @@ def test_the_tutorial_gets_from_a_raw_export_to_a_verdict(capsys):
     assert run(["evaluate", "study.toml", "--out", "results"]) == 0
     result = json.loads(Path("results/result.json").read_text())
     # The same building, read from its clean log in °C.
-    heat = load_study(str(files("forerun") / "demo")).log.columns["heat_kw"].mean() * 24
+    heat = pl.read_csv(EXAMPLE.with_name("office.csv"))["heat_kw"].mean() * 24
     assert result["baseline"]["energy"] == pytest.approx(heat, rel=0.005)
     energy = {
         name: each["costs"]["energy"]["estimate"] for name, each in result["policies"].items()

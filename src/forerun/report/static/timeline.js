@@ -26,6 +26,8 @@ async function drawTimeline(section) {
     rows.push(row), times.push(1000 * seconds);
   });
   const time = Float64Array.from(times), first = time[0], last = time.at(-1);
+  // The start and the end of each row, for a value that holds through its step.
+  const stairs = Float64Array.from({length: 2 * time.length}, (_, at) => time[at >> 1] + step * (at & 1));
   async function column(packed) {
     const values = await unpack(packed);
     return Float64Array.from(rows, (row) => values[row] ?? NaN);
@@ -133,8 +135,9 @@ async function drawTimeline(section) {
       }
       lines.forEach((line, i) => {
         line.values = columns[i], line.readout = element("b");
-        const look = {x: field("x"), y: field("y"), source: source({x: time, y: line.values}), color: line.color, line_dash: line.dash ?? "solid", line_width: 1.2};
-        line.held ? this.figure.step({...look, mode: "after"}) : this.figure.line(look);
+        const points = line.held ? {x: stairs, y: stairs.map((_, at) => line.values[at >> 1])} : {x: time, y: line.values};
+        const look = {color: line.color, line_dash: line.dash ?? "solid", line_width: 1.2};
+        this.figure.line({x: field("x"), y: field("y"), source: source(points), ...look});
       });
       this.lines = lines;
       this.legend.replaceChildren(this.select, ...lines.toReversed().map(({name, color, dash, readout}) =>
@@ -151,7 +154,8 @@ async function drawTimeline(section) {
         }
       }
       if (low > high) low = high = 0;
-      const margin = (high - low || 1) * 0.08;
+      if (low === high) high += 1;
+      const margin = (high - low) * 0.08;
       this.figure.x_range.setv(range);
       this.figure.y_range.setv({start: low - margin, end: high + margin / 2});
     }

@@ -57,8 +57,8 @@ def explain(
 
 
 def _is_a_saving(result: Result, key: str) -> bool:
-    """The cost that ranks, and money where that is something else."""
-    return key == result.ranked_by or result.measures[key].kind == "money"
+    """The cost that ranks, and the money and energy."""
+    return key == result.ranked_by or result.measures[key].in_totals
 
 
 def _add_years(

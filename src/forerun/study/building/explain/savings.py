@@ -23,7 +23,7 @@ def by_month(name: str, key: str, cost: Cost, dates: np.ndarray, saved: np.ndarr
         )
         title, caption = f"{key} saved, by day and month", f"In all, {totals}."
     else:
-        labels = [f"{each.item():%b %y}" for each in months]
+        labels = [f"{each.item():%b %Y}" for each in months]
         series = Series("saved", labels, np.bincount(month, saved).tolist(), style="bars")
         title, caption = f"{key} saved, by month", "Over the logged part of each month."
     return [Chart("savings", title, "", cost.unit, [series], caption, policy=name)]

@@ -46,7 +46,8 @@ def build_timeline(
                 columns[key := f"{name}: {side} edge"], unit_of[key] = values, cost.band.unit
                 for zone in cost.band.zones:
                     guides.setdefault(zone, []).append(key)
-    room = BUDGET * max(len(log.dates) / 90, 1)
+    longer = BUDGET * max(len(log.dates) / 90 - 1, 0)
+    room = BUDGET + longer
     first = [each[1] for trace in list(candidates.values())[:1] for each in trace.values()]
     packer, packed = _fitting(shown, [*columns.values(), *first], room)
     room -= sum(len(each.data) for each in packed[: len(columns)])
@@ -71,7 +72,7 @@ def build_timeline(
             )
             for name, values in zip(columns, packed, strict=False)
         ],
-        runs=_runs(candidates, packer, room),
+        runs=_runs(candidates, packer, room, longer),
         outdoor=outdoor,
         occupancy=signals.occupancy(log),
         gaps=gaps(log, grid)[:MOST_GAPS],
@@ -127,7 +128,11 @@ def _fitting(log: Log, columns: list[np.ndarray], room: float) -> tuple[_Packer,
     return packer, packed
 
 
-def _runs(candidates: Mapping[str, Trace], packer: _Packer, room: float) -> dict[str, Run]:
+def _runs(
+    candidates: Mapping[str, Trace], packer: _Packer, room: float, longer: float
+) -> dict[str, Run]:
+    """`longer` is the part of the room that a long log gets, which bands may not use."""
+
     def fits(*columns: Mapping[str, Packed]) -> bool:
         nonlocal room
         room -= sum(len(each.data) + 100 for group in columns for each in group.values())
@@ -139,6 +144,7 @@ def _runs(candidates: Mapping[str, Trace], packer: _Packer, room: float) -> dict
         if not fits(values) and runs:
             break
         runs[name] = Run(values=values)
+    room -= longer
     for name, run in runs.items():
         below, above = (
             {

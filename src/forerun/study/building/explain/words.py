@@ -31,7 +31,7 @@ def differences(today: Log, run: Log, units: Mapping[str, str]) -> str:
         return "It acts almost as today's controller does."
     if rooms := zones(today):
         warmer, unit = float((run.mean(rooms) - today.mean(rooms)).mean()), units.get(rooms[0], "")
-        how = f"{_amount(warmer, unit)} {'warmer' if warmer > 0 else 'cooler'}"
+        how = f"{_amount(round(warmer, 1), unit)} {'warmer' if warmer > 0 else 'cooler'}"
         said.append(f"On average the rooms are {how if abs(warmer) >= 0.05 else 'as warm as now'}.")
     return " ".join(said)
 
