@@ -1,8 +1,8 @@
 """Backtests on measured buildings: python -m benchmarks.backtests FOLDER
 
-FOLDER holds polydome_summer.csv, varennes_library.csv and canteen_building.csv; docs/accuracy.md
-credits them. Polydome's later controller is known. The others' controllers are not, so a rule is
-fitted to the first two thirds of each log, and its errors count against both methods.
+FOLDER holds the five files named below; docs/accuracy.md credits them. Three buildings' later
+controllers are known. The other two's are not, so a rule is fitted to the first two thirds of each
+log, and its errors count against both methods.
 """
 
 import argparse
@@ -37,7 +37,16 @@ def studies(folder: Path) -> dict[str, tuple[dict, str, str | dict]]:
             "meters": ["electric"],
             "disturbances": ["weather_temp", "weather_rad"],
         },
-        "costs": {"energy": "electric * step_hours"},
+        "quantities": {"weather_temp": "outdoor_temperature", "weather_rad": "sun"},
+        "equipment": {
+            "rooftop": {
+                "kind": "air",
+                "cooling_setpoint": "setpoint",
+                "cooling": {"by": "compressor", "meter": "electric"},
+                "fan": {"meter": "electric"},
+            }
+        },
+        "costs": {"electricity": "electric * step_hours"},
     }
     varennes = {
         "log": {"path": str(folder / "varennes_library.csv"), "time": "Datetime"},
@@ -58,7 +67,56 @@ def studies(folder: Path) -> dict[str, tuple[dict, str, str | dict]]:
         },
         "costs": {"heat": "Ph * step_hours"},
     }
+    # Judged from the temperatures, each room's floor loop has a thermostat at 21 °C.
+    rooms = [f"{name}_temp_c" for name in ("living", "dining", "kitchen", "bed", "bath", "child2")]
+    heat_pump = {"by": "compressor", "backup": "resistance", "meter": "electric_kw"}
+    annex: dict = {
+        "log": {"path": str(folder / "annex71_heat_pump.csv"), "time": "time"},
+        "points": {"setpoint": {"expression": "21 + 0 * outdoor_temp_c"}},
+        "signals": {
+            "states": rooms,
+            "actions": {"setpoint": {"min": 15, "max": 25}},
+            "meters": ["electric_kw"],
+            "disturbances": ["outdoor_temp_c", "solar_south_w_m2", "internal_gain_kw"],
+        },
+        "quantities": {"outdoor_temp_c": "outdoor_temperature", "solar_south_w_m2": "sun"},
+        "equipment": {
+            "floors": {
+                "kind": "water",
+                "heating_setpoint": "setpoint",
+                "heating": heat_pump,
+            }
+        },
+        "costs": {"electricity": "electric_kw * step_hours"},
+    }
+    # The same house, asked only what electricity the heat that was later measured takes.
+    pump = {"kind": "water", "power": "heat_kw", "supply_temp": "flow_temp_c"}
+    delivered = {"heat_kw": {"min": 0, "max": 10}, "flow_temp_c": {"min": 20, "max": 55}}
+    annex_pump = annex | {
+        "points": {},
+        "signals": annex["signals"] | {"states": ["zone_temp_c"], "actions": delivered},
+        "equipment": {"floors": pump | {"heating": heat_pump}},
+    }
+    # The setback before the split was not logged, so the heat itself is the action.
+    purdue = {
+        "log": {"path": str(folder / "purdue_house.csv"), "time": "time", "end": "2023-01-22"},
+        "signals": {
+            "states": ["zone_temp_c"],
+            "actions": {"heat_kw": {"min": 0, "max": 25}},
+            "disturbances": ["outdoor_temp_c", "solar_w_m2", "wind_m_s"],
+        },
+        "quantities": {"outdoor_temp_c": "outdoor_temperature", "solar_w_m2": "sun"},
+        "equipment": {
+            "heat_pump": {"kind": "air", "power": "heat_kw", "heating": {"by": "compressor"}}
+        },
+        "costs": {"heat": "heat_kw * step_hours"},
+    }
+    error = "(20.2 - zone_temp_c)"
+    thermostat = f"before(heat_kw, 1) + 2 * {error} - 1.5 * before({error}, 1)"
     return {
+        "Annex 71 house": (annex, "2019-03-01", {"setpoint": "21"}),
+        "Annex 71 heat pump": (annex_pump, "2019-03-01", {a: f"logged({a})" for a in delivered}),
+        "Purdue house": (purdue, "2022-12-11", {"heat_kw": thermostat}),
         "Polydome": (polydome, "2021-08-20", {"setpoint": "25"}),
         "Varennes library": (varennes, "2018-03-02", "6 <= hour < 21"),
         "Canteen": (canteen, "2020-01-14", "3 <= hour < 16 and weekday < 6"),

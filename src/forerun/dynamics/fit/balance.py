@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.gains import add_gains
 from forerun.dynamics.fit.least_squares import Terms, block_grams, solve
 from forerun.dynamics.fit.noise import Noise, weights
@@ -46,6 +47,18 @@ def heat_columns(log: Log, heat: np.ndarray) -> np.ndarray:
     return bank(log, heat) @ in_series(log.step)
 
 
+def slowest(terms: Terms, deep: bool = False) -> np.ndarray:
+    """A mask of the columns that pass through the last lag. In a short log they fit any drift.
+
+    With `deep`, that for the zone's own mass is left out of the mask.
+    """
+    mask = np.zeros(len(terms.positive), bool)
+    for name, place in terms.places.items():
+        lagged = name in ("own", "outdoor") or isinstance(name, Emitter)
+        mask[place.stop - 1] |= lagged and not (deep and name == "own")
+    return mask
+
+
 @dataclass(frozen=True, eq=False)
 class ZoneFit:
     """The fit, and what refits need: Gram matrices of the whitened terms and the noise's slopes."""
@@ -57,11 +70,16 @@ class ZoneFit:
     unit: np.ndarray
 
     def refit(
-        self, counts: np.ndarray, without: tuple[str, ...] = (), ground: float | None = None
+        self,
+        counts: np.ndarray,
+        without: tuple[str, ...] = (),
+        ground: float | None = None,
+        deep: bool = False,
     ) -> np.ndarray:
         """θ and a step for the noise, from blocks counted so often and without some terms.
 
-        `ground` fixes the loss to the ground at that multiple of the loss to outdoors.
+        `ground` fixes the loss to the ground at that multiple of the loss to outdoors. `deep`
+        allows heat to be stored for weeks.
         """
         gram, count = np.tensordot(counts, self.grams, 1), len(self.theta)
         gram[count:, count:] += NOISE_DAMPING * np.eye(len(gram) - count)
@@ -71,7 +89,7 @@ class ZoneFit:
             loss = max((outdoor + below) @ self.theta, 1e-6)
             row = firmness * (below - ratio * outdoor) / loss
             gram[:count, :count] += np.outer(row, row)
-        used = self.terms.pick(*without) == 0
+        used = (self.terms.pick(*without) == 0) & ~slowest(self.terms, deep)
         kept = np.flatnonzero(np.r_[used, np.ones(len(gram) - count, bool)])
         positive = np.array(self.terms.positive)[used]
         solution = np.zeros(len(gram))
@@ -87,8 +105,9 @@ class ZoneFit:
 def fit_zone(log: Log, terms: Terms, noise: Noise, rounds: int = 5) -> ZoneFit:
     """Fit the balance and its noise together, by Gauss-Newton steps with robust weights."""
     matrix, fitted, stores = terms.matrix(), noise.weight > 0, terms.pick(*STORES)
-    weighted = noise.whiten(log, matrix) * noise.weight[:, None]
-    theta = solve(weighted.T @ weighted, terms.positive, stores)
+    used, theta = ~slowest(terms), np.zeros(len(stores))
+    weighted = noise.whiten(log, matrix[:, used]) * noise.weight[:, None]
+    theta[used] = solve(weighted.T @ weighted, np.array(terms.positive)[used], stores[used])
     for _ in range(rounds):
         theta = theta / (stores @ theta)
         error = matrix @ theta

@@ -53,10 +53,11 @@ def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.nda
     capped = heat >= seen.ceiling - awake / 2
     running = (heat > floor + awake / 2) & ~capped & (log.age > 0) & (on > 0.9)
     earlier = previous(log, heat)
+    felt = bank(log, log.mean(part.zones))[:, :-1]  # no emitter is as slow as the last lag
     terms = Terms()
     terms.add("heat", -heat, positive=True)
-    terms.add("lift", sign * (supply[:, None] - bank(log, log.mean(part.zones))), positive=True)
-    terms.add("past", -previous(log, bank(log, heat)), positive=True)
+    terms.add("lift", sign * (supply[:, None] - felt), positive=True)
+    terms.add("past", -previous(log, bank(log, heat)[:, :-1]), positive=True)
     terms.add("start", -heat * np.clip(1 - earlier / awake, 0, 1) * (floor == 0), positive=True)
     terms.add("constant", np.ones(len(log)))
     for name in seen.given:
@@ -75,7 +76,7 @@ def fit_water(log: Log, part: Part, seen: Measured, sign: int, resamples: np.nda
         memory = float(np.clip(error @ previous(log, error) / (error @ error + 1e-300), 0, 0.95))
 
     def law(theta: np.ndarray) -> Water:
-        lift, past, start = (theta[terms.places[name]] for name in ("lift", "past", "start"))
+        lift, past, start = (np.r_[theta[terms.places[n]], 0] for n in ("lift", "past", "start"))
         return Water(sign * lift.sum(), sign * lift, past, floor, np.inf, start[0], awake)
 
     laws = [law(solve(np.tensordot(each, grams, 1), terms.positive, unit)) for each in resamples]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from forerun.dynamics.fit.balance import ZoneFit
 from forerun.dynamics.fit.least_squares import FOLDS, blocks
@@ -10,6 +11,8 @@ from forerun.logs.log import Log
 
 # Which unlogged habits a member leaves out. Held-out days weigh these against each other.
 HABITS = ((), ("finer",), ("finer", "workdays"), ("workdays",))
+CLOSE = 0.02  # of the loss on unseen days: a choice that is worse by this has 1/e of the odds
+DEEP_GAIN = 0.03  # by which deep mass must cut that loss to have even odds
 
 
 def grounds(fits: Sequence[ZoneFit], resamples: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
@@ -34,20 +37,35 @@ def grounds(fits: Sequence[ZoneFit], resamples: np.ndarray, quantiles: np.ndarra
     return np.expm1(np.interp(quantiles, posterior / posterior[-1], y))
 
 
-def weigh_habits(log: Log, fit: ZoneFit, quantiles: np.ndarray) -> tuple[list[int], np.ndarray]:
+def _held_out(fit: ZoneFit, without: tuple[str, ...], deep: bool) -> tuple[float, list[np.ndarray]]:
+    """The loss on each fold by a fit to the others, and those fits."""
+    folds = _folds(fit)
+    solutions = [fit.refit(1.0 * (folds != fold), without, deep=deep) for fold in range(FOLDS)]
+    loss = sum(s @ fit.grams[folds == fold].sum(0) @ s for fold, s in enumerate(solutions))
+    return max(float(loss), 1e-300), solutions
+
+
+def _folds(fit: ZoneFit) -> np.ndarray:
+    return np.arange(len(fit.grams)) * FOLDS // len(fit.grams)
+
+
+def weigh_depth(fit: ZoneFit) -> float:
+    """The share of members that store heat for weeks, by whether that predicts unseen days."""
+    shallow, deep = (_held_out(fit, HABITS[1], each)[0] for each in (False, True))
+    return float(expit((1 - deep / shallow - DEEP_GAIN) / CLOSE))
+
+
+def weigh_habits(
+    log: Log, fit: ZoneFit, quantiles: np.ndarray, deep: bool
+) -> tuple[list[int], np.ndarray]:
     """A choice from HABITS at each quantile, by how well each predicts days it was not fitted to.
 
     Also returns the best one's errors on every row, from the fit that left that row out.
     """
-    folds = np.arange(len(fit.grams)) * FOLDS // len(fit.grams)
-    unseen = [fit.grams[folds == fold].sum(0) for fold in range(FOLDS)]
-    solutions = [[fit.refit(1.0 * (folds != f), each) for f in range(FOLDS)] for each in HABITS]
-    losses = np.array(
-        [sum(s @ gram @ s for s, gram in zip(each, unseen, strict=True)) for each in solutions]
-    )
-    odds = np.exp(-(losses / max(losses.min(), 1e-300) - 1).clip(0) / 0.02)
-    errors = fit.terms.matrix() @ np.array([fit.scaled(s) for s in solutions[losses.argmin()]]).T
-    held_out = errors[np.arange(len(log)), np.repeat(folds, np.diff(blocks(log)))]
+    losses, solutions = zip(*(_held_out(fit, each, deep) for each in HABITS), strict=True)
+    odds = np.exp(-(np.array(losses) / min(losses) - 1) / CLOSE)
+    errors = fit.terms.matrix() @ np.array([fit.scaled(s) for s in solutions[odds.argmax()]]).T
+    held_out = errors[np.arange(len(log)), np.repeat(_folds(fit), np.diff(blocks(log)))]
     return np.searchsorted(np.cumsum(odds) / odds.sum(), quantiles).tolist(), held_out
 
 
@@ -60,11 +78,15 @@ def draw(
     """
     drawn = []
     ratios = grounds(fits, resamples, quantiles[0])
+    depth = weigh_depth(fits[-1])  # only the last form weighs slow errors
+    deep = (np.arange(len(resamples)) + 0.5) / len(resamples) < depth
     for fit, own_ratios, own_quantiles in zip(fits, ratios, quantiles[1], strict=True):
-        habits, errors = weigh_habits(log, fit, own_quantiles)
+        habits, errors = weigh_habits(log, fit, own_quantiles, depth > 0.5)
         thetas = [
-            fit.scaled(fit.refit(counts, HABITS[habit], ratio))
-            for counts, habit, ratio in zip(resamples, habits, own_ratios, strict=True)
+            fit.scaled(fit.refit(counts, HABITS[habit], ratio, stores))
+            for counts, habit, ratio, stores in zip(
+                resamples, habits, own_ratios, deep, strict=True
+            )
         ]
         drawn.append((np.array(thetas).T, errors))
     return drawn

@@ -6,8 +6,9 @@ import numpy as np
 
 from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
-from forerun.dynamics.fit.balance import fit_zone, heat_columns, zone_terms
-from forerun.dynamics.fit.duties import Ventilation, duties, gate, meter_of, signs
+from forerun.dynamics.equipment.valve import Valve
+from forerun.dynamics.fit.balance import fit_zone, heat_columns, slowest, zone_terms
+from forerun.dynamics.fit.duties import Ventilation, duties, gate, meter_of, signs, source_of
 from forerun.dynamics.fit.least_squares import solve
 from forerun.dynamics.fit.lockouts import in_season, with_lockout
 from forerun.dynamics.fit.metered import MAX_SHARING, TRUSTED, Explained, Metering, working
@@ -67,7 +68,8 @@ def _ranked(
 ) -> list[Emitter | Guess]:
     """Those that a meter measures, and guesses too unless it does so closely."""
     miss, emitters = explained
-    guessed = [] if miss < TRUSTED else guesses(log, rivals)
+    trusted = miss < TRUSTED and not _like_a_fan(log, emitters[0])
+    guessed = [] if trusted else guesses(log, rivals)
     options: list[Emitter | Guess] = [*emitters, *guessed]
     if len(options) == 1:
         return options
@@ -88,6 +90,14 @@ def _ranked(
         if linear not in kept and losses[options.index(linear)] <= losses.min() + 3 * margin:
             kept = [best, linear, *kept[1:-1]]
     return kept
+
+
+def _like_a_fan(log: Log, emitter: Emitter) -> bool:
+    """A meter that climbs much faster than its command may be a fan's, and not the heat."""
+    if source_of(emitter.part) or not isinstance(law := emitter.laws[0], Valve):
+        return False
+    high = np.quantile(log.evaluate(emitter.part.command), 0.95)
+    return bool(law.drive(high) > 3 * law.drive((high + law.shut) / 2))
 
 
 def _meter_losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray | float:
@@ -127,21 +137,22 @@ def _losses(log: Log, system: System, emitters: list[Emitter]) -> np.ndarray:
     for zone in part.zones[:3]:
         terms = zone_terms(log, system.weather, log.column(zone), (), log.column(zone).mean())
         for each in (each for each in system.parts if zone in each.zones):
-            terms.add(("part", each.name), bank(log, log.evaluate(each.command))[:, :-1])
+            terms.add(("part", each.name), bank(log, log.evaluate(each.command))[:, :-2])
         if part.stated:  # whose other duties are not yet fitted
             whole = next(each for each in system.parts if each.name == part.name)
             idle = log.evaluate(whole.command) * (1 - gate(log, part))
             terms.add("other side", bank(log, idle)[:, : 6 * bool(whole.heating and whole.cooling)])
             terms.add("air", bank(log, gate(log, part))[:, : 4 * (part.kind == "air")])
         fit = fit_zone(log, terms, Noise.guess(log, 2), rounds=3)
-        matrix, noise, kept = terms.matrix(), fit.noise, terms.pick(("part", part.name)) == 0
+        matrix, noise = terms.matrix(), fit.noise
+        kept = (terms.pick(("part", part.name)) == 0) & ~slowest(terms)
         rest = [noise.whiten(log, matrix[:, kept]), noise.slopes(log, matrix @ fit.theta)]
         others = np.column_stack(rest) * noise.weight[:, None]
         shared = others.T @ others
         whitened: dict[bytes, np.ndarray] = {}  # heating and cooling often share their heat
         for index, emitter in enumerate(emitters):
             if (key := emitter.heat.tobytes()) not in whitened:
-                columns = heat_columns(log, emitter.heat)
+                columns = heat_columns(log, emitter.heat)[:, :-1]
                 whitened[key] = noise.whiten(log, columns) * noise.weight[:, None]
             own = emitter.sign * whitened[key]
             gram = np.block([[own.T @ own, own.T @ others], [others.T @ own, shared]])

@@ -15,11 +15,13 @@ from forerun.dynamics.fit.assemble import alternate
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.forms import Group, GroupFit, emitters_of, with_heat
 from forerun.dynamics.fit.meters import Meter
+from forerun.dynamics.fit.sources import strata
 from forerun.dynamics.rollout.episodes import midnights
 from forerun.logs.log import Log
 
-LEAD_IN_DAYS = 4
+LEAD_IN_DAYS = 30
 STRETCHES = 6  # of the log, whose mean errors show how far a model drifts
+LASTING = 0.5  # of that drift's variance; the rest averages out over a longer period
 
 
 class Moved(NamedTuple):
@@ -58,15 +60,27 @@ def other_days(building: Building, days: Log, seed: int) -> Moved:
     whole = replace(log, time=np.r_[log.time[lead], days.time], segment=segment, columns=columns)
     members = len(building.ensemble) // len(building.forms)
     replayed = np.column_stack([_some_rows(log, days, rng) for _ in range(members)])
-    bias = rng.normal(size=members)
+    # One mix of the stretches for all zones, since heat that one lacks has often gone to another.
+    mix = strata(rng, STRETCHES, members) / np.sqrt(STRETCHES - 1)
+    averaged = min((1 + len(log) / len(days)) / STRETCHES, 1)
+    mix *= np.sqrt(LASTING + (1 - LASTING) * averaged)
+    # What the model missed on a similar day may be a fault of its form, which recurs, or chance.
+    recurs = (rng.permutation(members) + 0.5) / members
 
     def missed(group: Group, fit: GroupFit) -> np.ndarray:
         errors, plain = _errors(log, group, fit, slice(None)), building.forms[-1][group]
-        drift = np.std([part.mean() for part in np.array_split(plain.errors, STRETCHES)])
-        lasting = bias * drift * _loss(fit) / _loss(plain).mean()
-        return np.take_along_axis(errors - errors.mean(0), replayed, 0) - lasting
+        common = errors.mean(1) - errors.mean()
+        unseen = plain.errors * _loss(fit).mean() / _loss(plain).mean()
+        drifts = max(_drifts(unseen), _drifts(common), key=np.std)
+        passing = common[replayed] - common[replayed].mean(0)
+        chance = np.sqrt(1 - recurs**2) * passing - (1 - recurs) * common[rows, None]
+        return errors[rows] + chance - drifts @ mix
 
     return _moved(building, whole, np.r_[lead, rows], len(lead), missed)
+
+
+def _drifts(errors: np.ndarray) -> np.ndarray:
+    return np.array([part.mean() for part in np.array_split(errors - errors.mean(), STRETCHES)])
 
 
 def _whole_days(log: Log) -> np.ndarray:

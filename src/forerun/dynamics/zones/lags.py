@@ -10,14 +10,15 @@ from forerun.core.arrays import Array
 from forerun.logs.log import Log
 
 T = TypeVar("T", bound=Array)
-LAGS = 8
-SLOWEST = 24 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
+LAGS = 9
+DAY, WEEK = 24 * 3600.0, 200 * 3600.0  # seconds; a log cannot tell slower storage from steady loss
 
 
 @cache
 def time_constants(step: float) -> np.ndarray:
-    """In seconds. The first lag is no lag at all."""
-    return np.r_[0, np.geomspace(0.8 * step, max(SLOWEST, 12 * step), LAGS - 1)]
+    """In seconds. The first lag is no lag at all, and the last is for deep mass."""
+    day = max(DAY, 12 * step)
+    return np.r_[0, np.geomspace(0.8 * step, day, LAGS - 2), max(WEEK, 4 * day)]
 
 
 def within(step: float, hours: float) -> int:
