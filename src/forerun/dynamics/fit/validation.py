@@ -1,6 +1,7 @@
 """What the fit shows about itself: errors on unseen days, and how well each action was seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,15 +22,15 @@ class Forecast:
     measured: np.ndarray  # on each row
     error: np.ndarray  # predicted minus measured
 
-    @property
+    @cached_property
     def rmse(self) -> float:
         return float(np.sqrt(np.mean(self.error**2)))
 
-    @property
+    @cached_property
     def spread(self) -> float:
         return float(self.measured.std())
 
-    @property
+    @cached_property
     def unexplained(self) -> float:
         """The error as a share of the temperature's own spread, taken as half a degree at least."""
         return self.rmse / max(self.spread, 0.5)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.signal import fftconvolve
 
 from forerun.core.signals import Read
 from forerun.dynamics.screening.components import components
@@ -118,9 +117,9 @@ def _match(log: Log, meter: np.ndarray, others: np.ndarray, tried: np.ndarray) -
     around = padded[starts[:, None] + np.arange(len(within) + 2 * reach)][:, None]
 
     def slid(long: np.ndarray, short: np.ndarray) -> np.ndarray:
-        if not short.size:
-            return np.zeros((len(starts), 0, len(tried)))
-        return fftconvolve(long, short[..., ::-1], "valid", axes=2)[..., tried + reach]
+        size = 1 << (long.shape[-1] - 1).bit_length()
+        spectrum = np.fft.rfft(long, size) * np.fft.rfft(short, size).conj()
+        return np.fft.irfft(spectrum, size)[..., tried + reach]
 
     squares = np.maximum(slid(around**2, 1.0 * own), 0)
     return Match(slid(around, days), (days**2).sum(2, keepdims=True), squares)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.ndimage import find_objects, label
 
 from forerun.dynamics.fit.emitters import polarity
 from forerun.dynamics.screening.witnesses import Rows, Series, Witnesses
@@ -36,8 +35,8 @@ def outages(log: Log) -> Iterator[Outage]:
 
 
 def _spells(log: Log, rows: Rows, hours: float) -> list[slice]:
-    found = (each for (each,) in find_objects(label(rows)[0]))
-    return [each for each in found if (each.stop - each.start) * log.step >= hours * 3600]
+    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)
+    return [slice(*each) for each in edges[np.diff(edges)[:, 0] * log.step >= hours * 3600]]
 
 
 def _mask(log: Log, *spells: slice) -> Rows:

@@ -20,6 +20,8 @@ def too_coarse(log: Log, name: str, cost: Cost) -> Finding | None:
     read = {each.signal for each in cost.expression.reads}
     for meter in (each for each in log.signals.meters if each in read):
         rivals, cause = _unresolved(log, meter)
+        if not rivals:
+            continue
         logs = (replace(log, columns={**log.columns, meter: each}) for each in rivals)
         logged = daily_costs(log, cost).mean()
         if any(abs(daily_costs(x, cost).mean() - logged) > TOLERANCE * abs(logged) for x in logs):
