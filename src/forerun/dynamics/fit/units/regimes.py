@@ -33,10 +33,8 @@ def find_regimes(
                 # A meter of its own shows a zone's heat, wherever in the zone the sensor may be.
                 reach[:] = REACH
             elif reading.any():
-                reach = np.maximum(
-                    reach,
-                    _overshoot(gap[:, serves].min(1), reading, np.min(off[:, serves], axis=1)),
-                )
+                nearest, resting = gap[:, serves].min(1), np.min(off[:, serves], axis=1)
+                reach = np.maximum(reach, _overshoot(nearest, reading, resting))
             # Noise takes a held zone past any tolerance now and then, but not for long.
             near = maximum_filter1d(gap < reach, 3, 0)
             may = serves & near & (gap < reach + np.array([each.tolerance for each in own]))

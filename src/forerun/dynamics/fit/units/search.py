@@ -68,9 +68,7 @@ def _doubts(model: Model) -> list[dict[object, Prior]]:
     for index, each in enumerate(model.records):
         unit = each.unit
         for key, priors in each.priors().items():
-            named: dict[object, Prior] = {
-                (unit, key, name): prior for name, prior in priors.items()
-            }
+            named: dict[object, Prior] = {(unit, key, n): prior for n, prior in priors.items()}
             air.update(named if priors is UNSEEN else {})
             source.update(named if priors is UNKNOWN else {})
         fans = [

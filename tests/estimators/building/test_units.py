@@ -1,0 +1,89 @@
+"""Plant under thermostats, against a simulator that shares none of forerun's laws."""
+
+import polars as pl
+import pytest
+from rc_plant import ZONES, RcPlant
+
+import forerun
+
+SHORT = "max(occupied, ahead(occupied, 4))"
+MEASURES = {
+    "air": {
+        "short": {"fans": SHORT, "heat_sp": f"17 + (4 + trim) * {SHORT}"},
+        "less_air": {"damper": "35"},
+    },
+    "vav": {"warmer": {"cool_sp": "25 + trim"}, "short": {"fans": SHORT}},
+    "water": {"lower": {"supply": "42 - outdoor + 3 * trim"}, "far_lower": {"supply": "34"}},
+}
+SCORED = {"air": ["gas", "elec"], "vav": ["elec"], "water": ["elec"]}
+
+
+def evaluate(plant, **more):
+    study = plant.study(**MEASURES[plant.kind], **more)
+    return forerun.evaluate(study, plant.frame(), bootstrap=24)
+
+
+@pytest.mark.parametrize("kind", MEASURES)
+def test_the_usual_measures_are_priced(kind):
+    plant = RcPlant(kind)
+    result = evaluate(plant, same={})
+    for cost, figure in result.policies["same"].costs.items():
+        assert figure.estimate == pytest.approx(result.baseline[cost], rel=1e-6, abs=1e-6)
+    for name, rule in MEASURES[kind].items():
+        truth, costs = plant.truth(**rule), result.policies[name].costs
+        for cost in SCORED[kind]:
+            logged = result.baseline[cost]
+            close = 0.3 * abs(truth[cost] - logged) + 0.005 * logged
+            assert costs[cost].estimate == pytest.approx(truth[cost], abs=close), (name, cost)
+            assert costs[cost].low <= truth[cost] <= costs[cost].high, (name, cost)
+        if name == "less_air":
+            assert truth["stale"] > 2 * result.baseline["stale"]
+            assert costs["stale"].estimate == pytest.approx(truth["stale"], rel=0.2)
+        if name == "far_lower":  # the radiators run out
+            assert truth["cold"] > result.baseline["cold"] + 5
+            assert costs["cold"].estimate == pytest.approx(truth["cold"], rel=0.35)
+
+
+def test_a_log_in_fahrenheit_gives_the_same_figures():
+    plant = RcPlant("water", days=14)
+    study, frame = plant.study(new=MEASURES["water"]["lower"]), plant.frame()
+    celsius = forerun.evaluate(study, frame, bootstrap=12).policies["new"].costs["elec"]
+    rule = study["policies"]["new"]["rule"]
+    for action, text in rule.items():
+        rule[action] = f"({text.replace('outdoor', '(outdoor - 32) / 1.8')}) * 1.8 + 32"
+    study["signals"]["actions"]["supply"]["max"] = 212
+    frame = frame.with_columns(pl.col(*ZONES, "outdoor", *rule) * 1.8 + 32)
+    fahrenheit = forerun.evaluate(study, frame, bootstrap=12).policies["new"].costs["elec"]
+    assert fahrenheit.estimate == pytest.approx(celsius.estimate, rel=2e-3)
+
+
+def test_a_backtest_predicts_days_that_it_never_saw():
+    plant = RcPlant("air")
+    result = forerun.backtest(
+        plant.study(same={}), plant.frame(), split="2024-01-22", policy="same"
+    )
+    for name in ("gas", "elec"):
+        cost = result.policies["same"].costs[name]
+        assert cost.estimate == pytest.approx(cost.measured, rel=0.06)
+
+
+def test_a_commanded_heater_beside_thermostats_takes_their_load():
+    plant = RcPlant("water", days=14)
+    plant.given["heater"] = (
+        4.0 * (plant.given["trim"] > 0) + 2 * plant.noise[:, 0].repeat(12)[:1345] / 0.1
+    )
+    plant.given["heater"] = plant.given["heater"].clip(0)
+
+    def water(told, air, admittance, pull, outdoor):
+        return RcPlant.water(plant, told, air, admittance, pull + told["power"] / 2, outdoor)
+
+    plant.water = water
+    frame = plant.frame(power="heater")
+    study = plant.study(more={"power": "heater + 3"})
+    study["signals"]["actions"]["power"] = {"min": 0, "max": 20}
+    study["signals"]["schedules"].append("heater")
+    study["equipment"]["heater"] = {"kind": "direct", "power": "power"}
+    result = forerun.evaluate(study, frame, bootstrap=12)
+    print([f.message for f in result.findings])
+    truth = plant.truth(power="heater + 3")["elec"] - result.baseline["elec"]
+    assert result.policies["more"].costs["elec"].change.estimate == pytest.approx(truth, rel=0.3)
