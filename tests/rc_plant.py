@@ -1,6 +1,6 @@
 """Two zones under thermostats, with plant whose true costs are exact. Nothing here uses forerun.
 
-The plant's curves are plain lines and squares, not the laws that forerun fits.
+The plant's curves are lines, squares and exponentials, not the laws that forerun fits.
 """
 
 from dataclasses import dataclass
@@ -97,7 +97,7 @@ class RcPlant:
     def water(self, told, air, admittance, pull, outdoor):
         most = 0.75 * SIZES * np.maximum(told["supply"] - air, 0)
         heat = np.clip(told["heat_sp"] * admittance - pull, 0, most)
-        cop = 6.5 - 0.075 * (told["supply"] - outdoor)
+        cop = 8.5 * np.exp(-0.022 * (told["supply"] - outdoor))
         return (pull + heat) / admittance, 0, heat.sum() / cop, 1.0
 
     def truth(self, **changes):

@@ -1,5 +1,6 @@
 """Plant under thermostats, against a simulator that shares none of forerun's laws."""
 
+import numpy as np
 import polars as pl
 import pytest
 from rc_plant import ZONES, RcPlant
@@ -69,10 +70,7 @@ def test_a_backtest_predicts_days_that_it_never_saw():
 
 def test_a_commanded_heater_beside_thermostats_takes_their_load():
     plant = RcPlant("water", days=14)
-    plant.given["heater"] = (
-        4.0 * (plant.given["trim"] > 0) + 2 * plant.noise[:, 0].repeat(12)[:1345] / 0.1
-    )
-    plant.given["heater"] = plant.given["heater"].clip(0)
+    plant.given["heater"] = 2 + 2 * np.random.default_rng(0).choice([-1, 1], 113).repeat(12)[:1345]
 
     def water(told, air, admittance, pull, outdoor):
         return RcPlant.water(plant, told, air, admittance, pull + told["power"] / 2, outdoor)
@@ -84,6 +82,5 @@ def test_a_commanded_heater_beside_thermostats_takes_their_load():
     study["signals"]["schedules"].append("heater")
     study["equipment"]["heater"] = {"kind": "direct", "power": "power"}
     result = forerun.evaluate(study, frame, bootstrap=12)
-    print([f.message for f in result.findings])
     truth = plant.truth(power="heater + 3")["elec"] - result.baseline["elec"]
     assert result.policies["more"].costs["elec"].change.estimate == pytest.approx(truth, rel=0.3)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.forms import Group
 from forerun.dynamics.fit.least_squares import Terms
@@ -34,6 +35,7 @@ OUTDOOR = Prior(0.05, 0.15, 0.0, 0.06)
 GROUND = Prior(0.03, 0.05, 0.0, 0.03)
 NEIGHBOUR = Prior(0.03, 0.05, 0.0, 0.06)
 EMITTER = Prior(0.0, 0.01, 0.0, 2.0)
+EITHER_WAY = EMITTER._replace(floor=FREE)
 STORED, STORED_SPREAD = 0.75, 0.2  # the share of a unit of heat that the zone's own mass takes
 
 
@@ -128,8 +130,10 @@ def _priors(
     if name == "ground":
         return {0: (GROUND, 1.0)}
     kind, signal = name if isinstance(name, tuple) else (name, None)
-    if not isinstance(kind, str):
-        return dict.fromkeys(near(0.05, 0.5, 2, 6), (EMITTER, 0.0))
+    if isinstance(kind, Emitter):
+        # A held zone does not show whether it heats or cools, but the thermostats' meter does.
+        known = kind.part.heating or kind.part.cooling
+        return dict.fromkeys(near(0.05, 0.5, 2, 6), (EMITTER if known else EITHER_WAY, 0.0))
     if kind not in GAINS:
         return {}
     lagged = {"sun": (0.05, 1, 4), "gain": (0.05, 0.5, 2)}
