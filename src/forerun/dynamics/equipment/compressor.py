@@ -49,6 +49,11 @@ class Chiller(NamedTuple):
         return load / cop(supply, outdoor - supply, self.approach, xp)
 
 
-HEAT_PUMP = {"standby": Prior(0.04, 0.1), "approach": Prior(13.0, 7.0, 2.0)}
+HEAT_PUMP = {
+    "standby": Prior(0.04, 0.1),
+    "approach": Prior(13.0, 7.0, 2.0),
+    # Makers' tables lose about 2.5% a kelvin from 35 to 55 °C, more than Carnot's law gives.
+    "droop": Prior(0.005, 0.004, -0.005),
+}
 BACKUP = {"capacity": Prior(2.0, 1.0, 0.3), "lockout": Prior(-16.0, 7.0, -40.0)}
 CHILLER = {"standby": Prior(0.08, 0.2), "approach": Prior(22.0, 8.0, 6.0)}

@@ -25,8 +25,6 @@ READINGS = 30
 # A loss at part load looks just like a bend in the emitter's law, so the log has no say in it.
 # A compressor that cycles loses there, and one with an inverter gains.
 STANDBY = {"compressor": Prior(0.0, 0.04, -0.08), "boiler": Prior(0.02, 0.03)}
-# Makers' tables lose about 2.5% a kelvin from 35 to 55 °C, which is more than Carnot's law gives.
-DROOP = Prior(0.005, 0.004, -0.005)
 
 
 class Conditions(NamedTuple):
@@ -40,8 +38,7 @@ def law_of(stated: Source, sign: int) -> tuple[Callable[..., SourceLaw], Mapping
     law, priors = source_law(stated, sign > 0)
     if stated.by not in STANDBY:
         return law, priors
-    pump = {"droop": DROOP} if stated.by == "compressor" and sign > 0 else {}
-    return law, {**priors, **pump, "standby": STANDBY[stated.by]}
+    return law, {**priors, "standby": STANDBY[stated.by]}
 
 
 def conditions_of(system: System, part: Part, sign: int) -> tuple[Expression, Expression]:

@@ -150,6 +150,10 @@ def _strayed(witnesses: Witnesses) -> Iterator[Outage]:
     for meter in log.signals.meters or (None,):
         if meter:
             lacking, off = _unused(witnesses, meter, known)
+            # Zones that run warm while a heater uses less show only mild weather.
+            rise = np.diff(log.mean(log.signals.states))
+            use = polarity(log.column(meter)) * log.column(meter)[:-1]
+            off &= strayed.mean(0) * (np.diff(use) @ np.diff(rise)) < 0
         else:
             lacking, off = _unheeded(witnesses, strayed, known)
         days = suspects[off[suspects]]
