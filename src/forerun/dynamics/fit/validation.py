@@ -100,8 +100,9 @@ def excitation(building: Building, action: str, schedules: tuple[str, ...] = ())
         terms.add("past", previous(log, bank(log, values)[:, :2]))
         for index, zones in enumerate([*zip(emitters[0].zones[:5]), emitters[0].zones]):
             terms.add(index, bank(log, log.mean(zones))[:, :3])
-        beside = {d.part.name for d in building.emitters if set(d.zones) & set(emitters[0].zones)}
-        terms.add("beside", log.matrix(tuple(sorted(beside & set(log.signals.actions) - {action}))))
+        near = [d.part for d in building.emitters if set(d.zones) & set(emitters[0].zones)]
+        beside = [a for a in log.signals.actions if a != action and any(p.reads(a) for p in near)]
+        terms.add("beside", log.matrix(tuple(beside)))
     for name in schedules:
         terms.add(("people", name), _as_occupancy(log, log.column(name)))
     add_gains(terms, log, building.system.weather.without_outdoor())

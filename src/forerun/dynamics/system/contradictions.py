@@ -122,6 +122,7 @@ def _setpoints(log: Log, system: System, part: Part) -> Iterator[str]:
                 f"has its heating_setpoint above its cooling_setpoint on {above.mean():.0%} of "
                 "steps. Swap them, or correct their units."
             )
+    sides = {1: part.heating, -1: part.cooling}
     for key, values in given.items():
         sign, text = SETPOINTS[key], part.controls[key].text
         near = Approach.closest(log, system.scale, values, part.zones)
@@ -129,7 +130,9 @@ def _setpoints(log: Log, system: System, part: Part) -> Iterator[str]:
         # An idle setpoint may be anywhere, but not where it would be comfortable on another scale.
         other = convert(values, "°F" if system.scale == "°C" else "°C", "°C")
         misplaced = np.abs(near.gap).min() > 4 * FAR and 15 < np.median(other) < 28
-        if short > 2 * FAR or misplaced:
+        if len(given) == 1 and part.kind != "vav" and sides[-sign] and not sides[sign]:
+            yield f"has only a {key}, but only {VERBS[-sign]}. Correct one of the two."
+        elif short > 2 * FAR or misplaced:
             yield (
                 f'has {key} = "{text}", which is usually {np.median(values):.3g} while the zones '
                 f"are at {np.median(log.mean(part.zones)):.3g}. If that is a supply temperature, "
