@@ -64,7 +64,7 @@ def _trend(building: Building, errors: np.ndarray) -> float:
         return (np.bincount(log.day, values) / np.bincount(log.day))[days]
 
     actions = [means(log.column(n)) / building.system.span(log, n) for n in log.signals.actions]
-    given = [log.column(name) for name in log.signals.disturbances]
+    given = [log.column(name) for name in building.system.weather.names]
     given += [log.column("weekday") == day for day in (5, 6)]
     others = np.column_stack([np.ones(len(days)), *map(means, given)])
     if (free := len(days) - others.shape[1] - 1) < 5:
