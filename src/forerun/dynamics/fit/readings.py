@@ -88,7 +88,7 @@ def _ranked(
     if isinstance(best, Guess) and best.part.control == "valve":
         linear = best._replace(shape=1.0, pushback=0.0)
         if linear not in kept and losses[options.index(linear)] <= losses.min() + 3 * margin:
-            kept = [best, linear, *kept[1:-1]]
+            kept = [linear, best, *kept[1:-1]]
     return kept
 
 
