@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from forerun.api.portfolio import Portfolio, evaluate_many, learn_many
     from forerun.api.result import Result, load_result
     from forerun.api.testbed import testbed_log, testbed_truth
+    from forerun.api.trials import trial, verify
     from forerun.core.errors import InputError
     from forerun.policies.stored.controller import load_controller
 
@@ -33,6 +34,8 @@ __all__ = [
     "reproduce",
     "testbed_log",
     "testbed_truth",
+    "trial",
+    "verify",
 ]
 
 # Each name is imported on first use, so that `import forerun` costs nothing.
@@ -43,6 +46,7 @@ _HOMES = {
     "api.portfolio": ("Portfolio", "evaluate_many", "learn_many"),
     "api.result": ("Result", "load_result"),
     "api.testbed": ("testbed_log", "testbed_truth"),
+    "api.trials": ("trial", "verify"),
     "core.errors": ("InputError",),
     "policies.stored.controller": ("load_controller",),
 }

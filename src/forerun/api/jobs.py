@@ -74,7 +74,7 @@ def backtest(
     run = Run.start(
         "backtest", study, log, policies, out, seed, split=split, policy=policy, method=method
     )
-    _need_building(run, "backtest")
+    need_building(run, "backtest")
     from forerun.study.building.backtest import backtest
 
     return run.finish(backtest(run.study, **run.options))
@@ -85,7 +85,7 @@ def imitate(
 ) -> Result:
     """Train LSTM policies to copy the logged controller, with a checkpoint at each epoch."""
     run = Run.start("imitate", study, log, None, out, seed, epochs=epochs)
-    _need_building(run, "imitate")
+    need_building(run, "imitate")
     from forerun.study.building.imitate import imitate
 
     result, controllers = imitate(run.study, **run.options)
@@ -134,7 +134,7 @@ def _inside(folder: str, controller: Any) -> dict[str, bytes]:
     return {f"{folder}/{name}": content for name, content in controller.files().items()}
 
 
-def _need_building(run: Run, job: str) -> None:
+def need_building(run: Run, job: str) -> None:
     if not run.is_building:
         raise InputError(
             f"{job} needs a study of a building, with a [log]. For [transitions], use evaluate "

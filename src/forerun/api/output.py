@@ -16,7 +16,11 @@ Files = Mapping[str, bytes]  # a path within the run's folder, and its content
 
 RESULT, REPORT = "result.json", "report.html"
 # The jobs that hand something over, and its names. An earlier run's must not pass for a new run's.
-DELIVERABLES = {"learn": ("controller", "policy.csv"), "imitate": ("controller", "checkpoints")}
+DELIVERABLES = {
+    "learn": ("controller", "policy.csv"),
+    "imitate": ("controller", "checkpoints"),
+    "trial": ("schedule.csv", "work_order.html"),
+}
 
 
 def documents(result: Result) -> dict[str, bytes]:
@@ -53,7 +57,7 @@ def publish_run(files: Files, out: Path, job: str) -> None:
 
 def stale(out: Path, job: str) -> list[str]:
     """What an earlier run handed over. A user's own file of the same name is not among it."""
-    if job not in DELIVERABLES:
+    if "controller" not in DELIVERABLES.get(job, ()):
         return []
     names = ["controller"] * (out / "controller" / MANIFEST).is_file()
     table = out / "policy.csv"

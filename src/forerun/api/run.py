@@ -49,9 +49,11 @@ class Run:
         with side_files(file) as beside:
             study = load_study(source, log, together)
         options = {name: value for name, value in options.items() if value is not None}
-        if "weather" in options:
-            options["weather"] = Path(options["weather"]).expanduser()
-        files = [*study.inputs, *beside, *filter(None, [options.get("weather")])]
+        named = [
+            n for n in ("weather", "schedule") if isinstance(options.get(n), str | os.PathLike)
+        ]
+        options |= {name: Path(options[name]).expanduser() for name in named}
+        files = [*study.inputs, *beside, *(options[name] for name in named)]
         if folder:
             output.check_apart(folder, job, files)
         added = {"policies": f"{len(policies):,} given in Python"} if policies else {}

@@ -22,8 +22,8 @@ def show(result: "Result", out: Path | None) -> None:
 
     terminal.show(result)
     if out:
-        _paths("Controller", [out / "controller"] * (result.controller is not None))
-        _paths("Report", [out / "report.html"])
+        paths("Controller", [out / "controller"] * (result.controller is not None))
+        paths("Report", [out / "report.html"])
 
 
 def show_many(portfolio: "Portfolio", out: Path) -> None:
@@ -33,7 +33,7 @@ def show_many(portfolio: "Portfolio", out: Path) -> None:
     report.show(portfolio.job, portfolio.results, portfolio.errors)
     if portfolio.reused:
         terminal.say(terminal.plain(f"{len(portfolio.reused):,} unchanged, and not run again."))
-    _paths("Report", [out / "report.html"])
+    paths("Report", [out / "report.html"])
     if portfolio.errors:
         raise InputError("\n".join(f"{name}: {why}" for name, why in portfolio.errors.items()))
 
@@ -53,8 +53,8 @@ def gate(results: Mapping[str, "Result"], names: Sequence[str] = ()) -> None:
     raise Gated(EXIT_CODES[worst(verdicts) or "undecided"])
 
 
-def _paths(label: str, paths: Iterable[Path]) -> None:
+def paths(label: str, written: Iterable[Path]) -> None:
     from forerun.report.terminal import plain, say
 
-    for path in paths:
+    for path in written:
         say(plain(f"{label}: ", "dim"), plain(str(path)))

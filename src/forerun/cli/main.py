@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from forerun import __version__
-from forerun.cli import cache, inspect, jobs, testbed
+from forerun.cli import cache, inspect, jobs, testbed, trials
 from forerun.cli.finish import Gated
 from forerun.core import files
 from forerun.core.errors import InputError
@@ -31,6 +31,8 @@ for command in (
     inspect.check,
     jobs.evaluate,
     jobs.backtest,
+    trials.trial,
+    trials.verify,
     jobs.imitate,
     jobs.learn,
     jobs.export,

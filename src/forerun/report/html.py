@@ -27,6 +27,8 @@ _JOBS = {
     "learn": "Learned controller",
     "check": "Data check",
     "reproduce": "Reproduction",
+    "trial": "Trial plan",
+    "verify": "Measured saving",
 }
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")  # a cell that leads to its time in the charts
 

@@ -55,6 +55,9 @@ def worst(verdicts: list[Verdict | None]) -> Verdict | None:
 
 def summarise(result: Result) -> Summary:
     costs = [cost for each in result.policies.values() for cost in each.costs.values()]
+    if trial := result.trial:
+        tone = None if trial.stop is None else overall(result) if trial.stop else "undecided"
+        return Summary(trial.label, trial.sentence, trial.detail, tone, trial.featured)
     if result.learned:
         return _learned(result)
     if any(cost.measured is not None for cost in costs):

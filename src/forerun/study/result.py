@@ -54,6 +54,7 @@ class CostResult(BaseModel):
     measured: float | None = None
     year: Year | None = None  # only where every month is in the period
     outside: Outside | None = None
+    predicted: Estimate | None = None  # after a trial: the change that evaluate gave before it
 
 
 class PolicyResult(BaseModel):
@@ -110,10 +111,27 @@ class Live:
         return Live, ()
 
 
+class Trial(BaseModel):
+    """What a trial should show, or has shown."""
+
+    label: str
+    sentence: str
+    detail: str = ""
+    featured: str | None = None  # the candidate that the sentence is about
+    days: int  # planned, or logged so far
+    days_needed: int | None = None  # in all, for an 80% chance to show the change
+    block_days: float | None = None
+    half_widths: dict[str, float] = {}  # that a plan expects of each cost's interval
+    stop: bool | None = None
+    not_followed: list[str] = []  # dates
+
+
 class Result(BaseModel):
     format: Literal[1] = 1
     method: str
-    job: Literal["evaluate", "backtest", "imitate", "learn", "check", "reproduce"] = "evaluate"
+    job: Literal[
+        "evaluate", "backtest", "imitate", "learn", "check", "reproduce", "trial", "verify"
+    ] = "evaluate"
     kind: Literal["building", "process"] = "building"
     title: str = ""
     baseline: dict[str, float]
@@ -124,6 +142,7 @@ class Result(BaseModel):
     policies: dict[str, PolicyResult]
     findings: list[Finding] = []
     learned: Learned | None = None
+    trial: Trial | None = None
     period: Period | None = None
     charts: list[Chart] = []
     tables: list[Table] = []

@@ -29,5 +29,6 @@ def describe(experiment: Experiment) -> str:
     return (
         f"To settle it, add +{experiment.size:g} or -{experiment.size:g} to {experiment.signal}, "
         f"choosing at random every {experiment.hold_hours:g} hours for {experiment.days} days, "
-        "and evaluate again with those days in the log."
+        "and evaluate again with those days in the log. For a schedule to load, tried in "
+        f"simulation, run forerun trial with --action {experiment.signal}."
     )

@@ -152,7 +152,7 @@ def _as_series(name: str, column: Any) -> pl.Series:
     return pl.Series(name, [None if absent else str(cell) for cell, absent in cells], pl.String)
 
 
-def read_table(source: Any) -> pl.DataFrame:
+def read_table(source: Any, as_text: bool = False) -> pl.DataFrame:
     """From a path or a frame. In a text file, the columns that hold only numbers become numbers."""
     sheet = open_sheet(Path(source) if isinstance(source, str) else source, LogSettings(), Notes())
     columns = {i: name for i, name in enumerate(sheet.head.names) if name}
@@ -173,6 +173,8 @@ def read_table(source: Any) -> pl.DataFrame:
             f"{sheet.name}: line {sheet.skip + 1 + odd.arg_true()[0]} does not have the header's "
             f"{len(sheet.head.names)} cells. Correct or remove it."
         )
+    if as_text:
+        return frame.filter(filled)
     mark = decimal_mark({cell for row in sheet.head.sample for cell in row})
     return pl.DataFrame([_typed(column, mark, sheet.name) for column in frame.filter(filled)])
 

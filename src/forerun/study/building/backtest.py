@@ -22,6 +22,7 @@ from forerun.study.building.model_report import model_findings, model_tables
 from forerun.study.building.reference import BeforeSplit
 from forerun.study.building.study import BuildingStudy
 from forerun.study.building.summary import build_result
+from forerun.study.building.trials.words import local_time
 from forerun.study.result import Result
 
 
@@ -40,7 +41,7 @@ def backtest(
     method = check_method(method)
     if policy not in study.policies:
         raise InputError(f"The study has no policy {policy!r}. {suggest(policy, study.policies)}")
-    log, moment, policies = study.log, _moment(split), {policy: study.policies[policy]}
+    log, moment, policies = study.log, local_time(split, "split"), {policy: study.policies[policy]}
     later = np.maximum.accumulate(log.time) >= moment
     if min((log.usable & later).sum(), (~later).sum()) < log.steps_per_day - 1:
         raise InputError(
@@ -96,13 +97,3 @@ def _misses(
             "changed, or the model is wrong: do not rely on it for such periods."
         )
         yield Finding("backtest-missed", message, "warning", policy)
-
-
-def _moment(split: str | datetime) -> np.datetime64:
-    try:
-        moment = datetime.fromisoformat(str(split).strip())
-    except ValueError:
-        raise InputError(
-            f"The split {split!r} is not a time. Write it as 2024-02-15 or '2024-02-15 06:00'."
-        ) from None
-    return np.datetime64(moment.replace(tzinfo=None), "s")  # read on the log's own clock

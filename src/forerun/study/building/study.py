@@ -64,6 +64,12 @@ class BuildingStudy:
             )
         return {name: found[name] for name in self.costs}
 
+    @property
+    def main_cost(self) -> str:
+        """The cost that candidates are ranked by."""
+        unlimited = [cost for cost in self.costs if cost not in self.limits]
+        return self.minimise or next(iter(unlimited or self.costs))
+
     def limits_for(self, baseline: Mapping[str, float]) -> dict[str, float]:
         return {
             name: float(limit.evaluate({Read("baseline"): baseline[name]}))

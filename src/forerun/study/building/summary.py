@@ -80,9 +80,7 @@ def build_result(
         )
 
     policies = {name: policy_result(name, found) for name, found in candidates.items()}
-    unlimited = [cost for cost in study.costs if cost not in limits]
-    ranked_by = study.minimise or next(iter(unlimited or study.costs))
-    order = rank(policies, ranked_by)
+    order = rank(policies, study.main_cost)
     ranges = [it for name in order[:MOST_SHOWN] for it in range_charts(log, name, candidates[name])]
     noticed = [finding for found in candidates.values() for finding in found.findings]
     result = Result(
@@ -91,7 +89,7 @@ def build_result(
         title=study.title,
         baseline=reference.baseline,
         limits=limits,
-        ranked_by=ranked_by,
+        ranked_by=study.main_cost,
         definitions=study.definitions,
         measures=study.measures,
         policies=policies,

@@ -1,0 +1,1 @@
+"""Randomised trials, experiments, and savings from before and after."""

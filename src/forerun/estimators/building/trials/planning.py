@@ -1,0 +1,145 @@
+"""How long a trial's blocks must be, and how precise it will be, by rehearsing it on the log."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from forerun.core.costs import Cost
+from forerun.core.errors import InputError
+from forerun.core.policy import Policy
+from forerun.dynamics.fit.building import Building, fit_building
+from forerun.dynamics.rollout.episodes import Episodes, Run, whole_log
+from forerun.dynamics.rollout.simulate import simulate
+from forerun.estimators.building.baseline import logged_days
+from forerun.estimators.building.formulas import combine
+from forerun.estimators.building.trials import expected
+from forerun.estimators.building.trials.assignment import Assignment, Block
+from forerun.estimators.building.trials.days import Days, unsettled
+from forerun.estimators.building.trials.effects import Evidence, measure
+from forerun.estimators.building.trials.randomise import schedules
+from forerun.estimators.building.trials.stand_in import stand_in
+from forerun.logs.log import Log
+
+BLOCKS, LEAST_BLOCKS = (1, 2, 3.5, 7), 8
+SETTLING_DAYS = 5  # no multiple of 7, so that switches fall on every weekday
+# Blocks are long enough if carry-over is within this share of the effect, or else of the cost.
+CARRY_OVER, NEGLIGIBLE = 0.3, 0.005
+REHEARSALS, LEAST_DAYS = 5, 10
+
+
+@dataclass(frozen=True)
+class Response:
+    """What the model says of one cost."""
+
+    effect: Float[np.ndarray, " dates"]  # of the candidate, once it has settled
+    carried: Float[np.ndarray, " since"]  # its mean shortfall from that, by days since the switch
+    size: Float[np.ndarray, " since"]  # the root mean square of the same
+
+
+def responses(building: Building, policy: Policy, costs: Mapping[str, Cost]) -> dict[str, Response]:
+    """Run the candidate throughout, and again from the logged state every few days."""
+    log, costs = building.log, unsettled(costs)
+    rows = np.flatnonzero(log.usable)
+    cuts = (np.diff(log.day[rows] // SETTLING_DAYS) != 0) | (np.diff(rows) > 1)
+    restarted = Episodes([[Run(each) for each in np.split(rows, np.flatnonzero(cuts) + 1)]])
+    settled, fresh = (
+        next(simulate(log, building.ensemble, each, {"the candidate": policy}, costs))[1].daily
+        for each in (whole_log(log), restarted)
+    )
+    logged, share = logged_days(log, costs)
+    whole, found = share > 0.9, {}
+    since = np.arange(len(share)) % SETTLING_DAYS
+    counted = whole & (np.arange(len(share)) >= SETTLING_DAYS)
+    counts = np.maximum(np.bincount(since[counted], minlength=SETTLING_DAYS), 1)
+    for name in costs:
+        effect = np.zeros(len(share))
+        effect[whole] = np.median(settled[name][whole], 1) - logged[name][whole]
+        carried = np.median(fresh[name][counted] - settled[name][counted], 1)
+        mean, square = (np.bincount(since[counted], carried**n, SETTLING_DAYS) for n in (1, 2))
+        found[name] = Response(effect, mean / counts, np.sqrt(square / counts))
+    return found
+
+
+def ranges(building: Building, policy: Policy) -> dict[str, tuple[float, float]]:
+    """Where each state should stay under the candidate."""
+    log, states = building.log, building.log.signals.states
+    peaks = {
+        f"{sign}{n}": Cost(combine("sum", [(f"{sign}a", n)]), "max")
+        for n in states
+        for sign in "+-"
+    }
+    _, run = next(
+        simulate(log, building.ensemble, whole_log(log), {"the candidate": policy}, peaks)
+    )
+    most = {name: float(np.median(daily.max(0))) for name, daily in run.daily.items()}
+    return {name: (-most[f"-{name}"], most[f"+{name}"]) for name in states}
+
+
+def block_days(response: Response | None, baseline: float, days: int) -> float:
+    """The shortest blocks that leave little for the model to correct."""
+    lengths = [each for each in BLOCKS if days / each >= LEAST_BLOCKS]
+    if response is None:
+        return lengths[-1]
+    allowed = max(CARRY_OVER * np.sqrt(np.mean(response.effect**2)), NEGLIGIBLE * abs(baseline))
+    # Both arms are biased, and about half of all blocks follow a switch.
+    short = (n for n in lengths if response.size[: int(np.ceil(n))].sum() / n <= allowed)
+    return next(short, lengths[-1])
+
+
+def rehearse(
+    log: Log,
+    known: Mapping[str, Policy],
+    costs: Mapping[str, Cost],
+    modelled: Mapping[str, Response] | None,
+    block: float,
+    seed: int,
+) -> tuple[dict[str, float], int]:
+    """Each cost's standard error in mock trials on the log's last days, and how many those are.
+
+    The noise is the log's own. The effect and the carry-over are the model's.
+    """
+    whole = np.flatnonzero(logged_days(log, {})[1] > 0.9)
+    if len(whole) < LEAST_DAYS:
+        raise InputError(
+            f"The log has {len(whole)} whole days, too few to tell how a day's costs vary. "
+            f"Export at least {LEAST_DAYS}."
+        )
+    count = min(len(whole), int(np.clip(len(whole) // 2, 14, 28)))
+    dates, daily = log.dates[whole[-count:]].astype("datetime64[s]"), unsettled(costs)
+    errors, predictors = list[list[float]](), list[dict[str, np.ndarray]]()
+    for on in schedules(count, block, 0, np.random.default_rng(seed), REHEARSALS):
+        blocks = [
+            Block(d, d + np.timedelta64(1, "D"), int(z)) for d, z in zip(dates, on, strict=True)
+        ]
+        trial = Assignment.of(log, blocks)
+        days = Days.of(trial, trial.whole)
+        predictors = predictors or _predictors(trial, days, known, daily, seed)
+        logged, at = logged_days(trial.log, daily)[0], np.searchsorted(log.dates, days.dates)
+        errors.append([])
+        for name, cost in costs.items():
+            today, arms = days.whole(daily[name], logged[name]), None
+            measured = today
+            if modelled:
+                effect, exposure = modelled[name].effect[at], days.exposure[:, 0]
+                carried = np.convolve(np.diff(exposure, prepend=0), modelled[name].carried)
+                measured = today + exposure * effect + carried[: len(today)]
+                arms = np.array([today, today + effect])[..., None]
+            covariates = np.column_stack([each[name] for each in predictors])
+            evidence = Evidence(measured, covariates, arms, [0])
+            errors[-1].append(measure(days, cost, evidence).effects[0].error)
+    return dict(zip(costs, np.median(errors, 0).tolist(), strict=True)), count
+
+
+def _predictors(
+    trial: Assignment, days: Days, known: Mapping[str, Policy], costs: Mapping[str, Cost], seed: int
+) -> list[dict[str, np.ndarray]]:
+    found = [expected.by_regression(trial, days, costs)]
+    log, _, today = stand_in(trial.log, np.ones(len(trial.log), bool), known)
+    with suppress(InputError):  # too few days before the mock trial
+        earlier = fit_building(trial.log.select(~np.logical_or.accumulate(trial.scheduled)), seed)
+        daily = expected.by_model(log, earlier, today, costs, seed)
+        found.append({name: days.whole(cost, daily[name]) for name, cost in costs.items()})
+    return found
