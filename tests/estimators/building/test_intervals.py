@@ -57,7 +57,18 @@ def test_intervals_hold_only_with_their_calibrated_terms():
         if each.type is Weights
     }
     assert held(CALIBRATION) >= 0.9
-    assert held(replace(CALIBRATION, **members_alone, misfit=0, trend=0)) < 0.8
+    assert held(replace(CALIBRATION, **members_alone, misfit=0, trend=0, windows=0)) < 0.8
+
+
+def test_only_warmer_rooms_leave_room_for_open_windows_and_only_upwards():
+    _, _, cooler, _, warmer, comfort, *_ = (terms for terms, _ in assessed()[1])
+    shut = replace(CALIBRATION, windows=0)
+    assert warmer.interval().high > warmer.interval(shut).high + 0.02 * warmer.estimate
+    assert warmer.interval().low == warmer.interval(shut).low
+    assert [cooler.interval(), comfort.interval()] == [
+        cooler.interval(shut),
+        comfort.interval(shut),
+    ]
 
 
 def test_a_cost_is_tested_by_its_own_errors_on_unseen_days():

@@ -60,6 +60,7 @@ class Doubts:
     inflation: Inflation
     misses: Misses
     new_days: bool = False  # whether the days are other than those logged
+    warmth: float = 0.0  # kelvins, by which the rooms are kept unusually warm in cold weather
 
     @property
     def weighed_by(self) -> str:
@@ -81,6 +82,9 @@ class ErrorTerms:
 
     def interval(self, constants: Calibration = CALIBRATION) -> Estimate:
         below, above = (self._reach(spread, constants) for spread in self.spreads)
+        if self.doubts:  # no log shows whether people would open windows, which only costs energy
+            aired = min(constants.windows * self.doubts.warmth, constants.windows_cap)
+            above = hypot(above, Z_95 * aired * self.size)
         return Estimate(self.estimate, self.estimate - below, self.estimate + above).within(
             *self.possible
         )

@@ -18,7 +18,7 @@ from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.intervals import change_terms, cost_terms
 from forerun.estimators.building.possible import possible, signal_ranges
 from forerun.estimators.building.standing import Standing
-from forerun.estimators.building.support import Support
+from forerun.estimators.building.support import WARMTH, Support
 from forerun.estimators.building.traces import Stage, Traceable
 from forerun.logs.log import Log
 
@@ -49,7 +49,7 @@ def replay_over(
 
     If a policy is named TODAY, the others' changes from it are paired model by model.
     """
-    logged, shares = logged_days(log, costs)
+    logged, shares = logged_days(log, {**costs, WARMTH: support.probes[WARMTH]})
     stage, models = Stage(log, building.ensemble, costs), len(building.ensemble)
     traced = np.arange(len(log)) if len(policies) <= stage.room else None
     today: dict[str, np.ndarray] = {}
@@ -61,7 +61,8 @@ def replay_over(
         counted = np.flatnonzero((shares > 0) & period)
         share = shares[counted]
         daily = {key: each[counted] for key, each in run.daily.items()}
-        extrapolation = support.extrapolation(daily, share * log.steps_per_day)
+        steps = share * log.steps_per_day
+        extrapolation = support.extrapolation(daily, steps, logged[WARMTH][counted])
         found = Assessment(
             {},
             counted,

@@ -73,6 +73,7 @@ class Standing:
             replace(extrapolation.inflation, misfit=misfit),
             self.misses,
             new_days,
+            0.0 if state else extrapolation.warmth,
         )
 
     def _forecasts(self, signals: set[str]) -> list[Forecast]:

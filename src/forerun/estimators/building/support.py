@@ -22,7 +22,7 @@ from forerun.estimators.building.intervals import Inflation
 from forerun.estimators.building.refusals import LoggedAction, first_refusal, fragmented, idle
 from forerun.logs.log import AS_LOGGED, Log
 
-OUTSIDE, DEPARTURE = "@outside", "@departure"
+OUTSIDE, DEPARTURE, WARMTH = "@outside", "@departure", "@warmth"
 Grade = Literal["clear", "weak", "blind"]
 
 
@@ -61,6 +61,7 @@ class Extrapolation:
     departure: float  # the mean change of the actions, as a share of their ranges
     relies_on: list[Evidence]  # the weakly excited actions that it changes
     inflation: Inflation
+    warmth: float  # the kelvins by which it adds to the rooms' unusual warmth, in cold weather
 
     @property
     def blind(self) -> bool:
@@ -101,9 +102,12 @@ class Support:
         probes = {f"@{each.action}": each.probe for each in self.evidence if each.grade != "clear"}
         probes[OUTSIDE] = _outside(self.log, (*signals.states, *signals.actions))
         probes[DEPARTURE] = self.departure
+        probes[WARMTH] = _warmth(self.building)
         return {name: Cost(expression) for name, expression in probes.items()}
 
-    def extrapolation(self, daily: Mapping[str, np.ndarray], steps: np.ndarray) -> Extrapolation:
+    def extrapolation(
+        self, daily: Mapping[str, np.ndarray], steps: np.ndarray, logged_warmth: np.ndarray
+    ) -> Extrapolation:
         """`daily` holds the probes as (days, models), and `steps` counts each day's steps."""
 
         def mean(probe: str) -> float:
@@ -114,7 +118,8 @@ class Support:
         weak_actions = tuple((each.own_share, each.is_setpoint) for each in relies_on)
         inflation = replace(self.inflation, weak_actions=weak_actions, outside=mean(OUTSIDE))
         outside = np.median(daily[OUTSIDE], axis=1) / steps
-        return Extrapolation(outside, mean(DEPARTURE), relies_on, inflation)
+        warmth = max(mean(WARMTH) - float(logged_warmth.sum() / steps.sum()), 0.0)
+        return Extrapolation(outside, mean(DEPARTURE), relies_on, inflation, warmth)
 
     def findings(self, name: str, extrapolation: Extrapolation) -> tuple[Finding, ...]:
         """Why a candidate's figures are withheld, or its intervals wide."""
@@ -186,6 +191,22 @@ def _outside(log: Log, signals: tuple[str, ...]) -> Expression:
         for name, (low, high) in ranges.items()
     ]
     return combine("max", parts)
+
+
+def _warmth(building: Building) -> Expression:
+    """Where people may open windows: by how much the rooms are warmer than they nearly ever were.
+
+    Each step counts by its loss to outdoors, against the log's usual one.
+    """
+    log, system = building.log, building.system
+    if not (system.zones and (outdoor := system.weather.outdoor)):
+        return Expression("0", Number(0.0))
+    warm = float(np.quantile(log.mean(system.zones), CALIBRATION.warm_quantile))
+    usual = max(np.maximum(warm - log.column(outdoor), 0).mean(), 10 * system.degree)
+    rooms = combine("mean", [("a", zone) for zone in system.zones]).tree
+    excess = call("max", call("subtract", rooms, Number(warm)), Number(0.0))
+    weight = template(f"max({warm} - a, 0) / {usual * system.degree}", {"a": outdoor})
+    return Expression("warmth", call("multiply", excess, weight))
 
 
 def _engaged(emitters: list[Emitter]) -> Expression:
