@@ -14,7 +14,7 @@ MEASURES = {
         "less_air": {"damper": "35"},
     },
     "vav": {"warmer": {"cool_sp": "25 + trim"}, "short": {"fans": SHORT}},
-    "water": {"lower": {"supply": "42 - outdoor + 3 * trim"}, "far_lower": {"supply": "34"}},
+    "water": {"lower": {"supply": "42 - outdoor + 3 * trim"}, "far_lower": {"supply": "29"}},
 }
 SCORED = {"air": ["gas", "elec"], "vav": ["elec"], "water": ["elec"]}
 

@@ -1,6 +1,7 @@
 """Put the fits of every form together as one ensemble, whose members alternate between them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -25,10 +26,18 @@ def assemble(
     system: System,
     forms: list[Fits],
     units: list[FittedUnit],
+    drawn: Mapping[str, np.ndarray],
     tracers: tuple[Tracers, ...],
     resamples: np.ndarray,
 ) -> Ensemble:
-    layout = Layout(log, system, [emitters_of(fits) for fits in forms], resamples)
+    # Heat that an emitter takes off a thermostat is the unit's to count, and not the emitter's.
+    rest = {name: log.column(name) - each + each.mean() for name, each in drawn.items()}
+    layout = Layout(
+        replace(log, columns={**log.columns, **rest}),
+        system,
+        [emitters_of(fits) for fits in forms],
+        resamples,
+    )
     read = [*layout.controls, *(control for each in units for control in each.expressions)]
     controls = Controls.of(log, read)
     inputs, balance = _balance(log, system, forms, layout.slots, len(resamples))

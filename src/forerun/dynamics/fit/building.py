@@ -90,7 +90,8 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     if airs := [each.air for each in units if each.unit.moves_air]:
         air = Airflow(*(sum(each) / len(airs) for each in zip(*airs, strict=True)))
         tracers = fit_tracers(log, system, air, count * len(resamples), rng)
-    ensemble = assemble(log, system, forms, units, tracers.tracers, resamples)
+    drawn = {name: each for cluster in found for name, each in cluster.drawn.items()}
+    ensemble = assemble(log, system, forms, units, drawn, tracers.tracers, resamples)
     errors = {name: error for each in found for name, error in each.meter_errors.items()}
     thermostats = tuple(emitter for each in found for emitter in each.emitters)
     return Building(log, ensemble, system, forms, errors, thermostats, tracers.errors)

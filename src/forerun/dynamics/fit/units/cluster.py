@@ -74,6 +74,8 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     start = system.celsius(log.matrix(names))
     end, factors = following(log, start), np.array([metering.in_kilowatts(log, n) for n in meters])
     readings = log.matrix(meters) * factors
+    for name, reading in zip(meters, readings.T, strict=True):
+        reading[:] = metering.averaging(log, name, np.arange(len(log))) @ reading
     records = [_record(log, unit, names, start, end) for unit in units]
     landings, cycles = find_regimes(log, records, readings, meters)
     steady = steadied(log, records, landings, start)
@@ -126,7 +128,15 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
         places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(own)]
         loads.append((used, np.array(places)))
     problem = Problem(
-        model, design, theta, columns.held, readings[rows], base[rows], loads, periods
+        model,
+        design,
+        theta,
+        columns.held,
+        readings[rows],
+        base[rows],
+        loads,
+        periods,
+        [metering.averaging(log, name, rows) for name in meters],
     )
     vector = np.r_[vector, problem.mean[len(vector) :]]
     facts = landings, cycles, meters, sizes / factors, rows

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import nnls
 
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.emitters import polarity
+from forerun.dynamics.fit.resolution import windows
 from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.system.system import System
@@ -23,6 +25,16 @@ def in_kilowatts(log: Log, meter: str) -> float:
     unit = log.signals.units.get(meter)
     size = UNITS[unit].size if unit and quantity(unit) == "power" else 1.0
     return polarity(log.column(meter)) * size
+
+
+def averaging(log: Log, meter: str, rows: np.ndarray) -> sparse.csr_array:
+    """What turns values on those rows into their means over the windows that the meter resolves."""
+    starts = windows(log, meter)
+    window = np.unique(rows if starts is None else np.digitize(rows, starts), return_inverse=True)[
+        1
+    ]
+    member = sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), window)))
+    return member @ sparse.diags_array(1 / np.bincount(window)) @ member.T
 
 
 def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> np.ndarray:

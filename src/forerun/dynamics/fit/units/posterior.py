@@ -49,6 +49,7 @@ class Problem:
     base: Float[np.ndarray, "rows loads"]  # the meters' other loads
     loads: list[tuple[np.ndarray, np.ndarray]]  # for each meter: which of those, and their places
     periods: Periods
+    resolved: list[sparse.csr_array]  # for each meter, the means that it can show
     filters: list[sparse.csr_array] = field(default_factory=list)  # for each zone, then each meter
 
     def __post_init__(self) -> None:
@@ -109,7 +110,9 @@ class Problem:
 
     def descend(self, vector: np.ndarray, steps: int) -> np.ndarray:
         for _ in range(steps):
-            self.filters = self.periods.filters(self.errors(vector), self.model.idle, self.readings)
+            self.filters = self.periods.filters(
+                self.errors(vector), self.model.idle, self.readings, self.resolved
+            )
             around = Linearised(self, vector)
             step, before = around.step(), self.loss(vector, around.residuals)
             for size in (1, 0.5, 0.2, 0.05):

@@ -59,6 +59,7 @@ class Replayed:
     emitters: list[Emitter]  # each thermostat's logged heat
     forms: list[dict[Group, GroupFit]]
     meter_errors: dict[str, np.ndarray]  # on each row, by fits that left its days out
+    drawn: dict[str, np.ndarray]  # what the units put on each meter
 
 
 def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -> Replayed:
@@ -67,6 +68,7 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
     needs, values = cluster.need(vectors), model.values(posterior.best)
     other = metering.other_loads(log, cluster.system, cluster.beside)
     readings = log.matrix(cluster.meters) / cluster.sizes
+    resolved = [metering.averaging(log, name, np.arange(len(log))) for name in cluster.meters]
 
     def missed(vector: np.ndarray, need: np.ndarray) -> tuple[Zones, np.ndarray]:
         own = model.values(vector)
@@ -74,6 +76,7 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
         errors = model.read(own, model.means(own, zones.flows)) - readings
         for index, (columns, places) in enumerate(cluster.problem.loads):
             errors[:, index] += other[:, columns] @ vector[places]
+            errors[:, index] = resolved[index] @ errors[:, index]
         return zones, errors * log.usable[:, None]
 
     unexplained, unseen = np.zeros_like(needs[0]), np.zeros_like(readings)
@@ -116,9 +119,11 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
         for (zone, part), heat in zip(each.unit.parts.items(), side, strict=True)
     ]
     forms = _balances(cluster, posterior, heat, unexplained)
-    return Replayed(
-        units, emitters, forms, dict(zip(cluster.meters, (unseen * cluster.sizes).T, strict=True))
+    own = model.read(values, model.means(values, model.zones(values, needs[0]).flows))
+    by_meter = (
+        dict(zip(cluster.meters, (e * cluster.sizes).T, strict=True)) for e in (unseen, own)
     )
+    return Replayed(units, emitters, forms, *by_meter)
 
 
 def _trust(errors: np.ndarray, idle: np.ndarray) -> np.ndarray:

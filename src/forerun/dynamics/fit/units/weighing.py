@@ -54,7 +54,11 @@ class Periods:
         return np.r_[self.block, self.day_block][:count]
 
     def filters(
-        self, errors: np.ndarray, idle: np.ndarray, readings: np.ndarray
+        self,
+        errors: np.ndarray,
+        idle: np.ndarray,
+        readings: np.ndarray,
+        resolved: list[sparse.csr_array],
     ) -> list[sparse.csr_array]:
         """For each zone and then each meter, what turns its errors into ones of unit size."""
         zones, found = idle.shape[1], []
@@ -73,7 +77,8 @@ class Periods:
             found.append(sparse.diags_array(weight * np.sqrt(self.form.zones)) @ whiten)
         always = np.ones(len(self.hour), bool)
         whiten = self._whiten(always)
-        for error, reading in zip(errors.T[zones:], readings.T, strict=True):
+        for fine, reading, means in zip(errors.T[zones:], readings.T, resolved, strict=True):
+            error = means @ fine
             usual = np.sqrt(np.mean(reading**2))
             load = np.digitize(self.mean @ (reading + error) / usual, [0.1, 0.5, 1, 2])
             weight = self._weights(whiten @ error, always, load, LEAST_ERROR * max(usual, 1))
@@ -82,7 +87,7 @@ class Periods:
             spread = max(1.25 * np.abs(totals).mean(), LEAST_ERROR * max(usual, 1) / 2)
             by_day = DAILY / spread / np.sqrt(np.maximum(1, np.abs(totals) / spread / 2))
             both = sparse.diags_array(weight) @ whiten, sparse.diags_array(by_day) @ self.daily
-            found.append(sparse.vstack(both))
+            found.append(sparse.vstack(both) @ means)
         return [sparse.csr_array(each) for each in found]
 
     def _whiten(self, seen: np.ndarray) -> sparse.csr_array:
