@@ -24,7 +24,6 @@ from forerun.testbeds.simulation import simulate
 BUILDINGS = (
     ("office", "chicago", "illinois"),
     ("office_cooling", "tampa", "orlando"),
-    ("radiant", "denver", "boulder"),
 )
 DAYS, QUARTER = 360, 90
 

@@ -126,8 +126,8 @@ def test_other_changes_are_warned_of(changed, column, day, change, words):
         (["verify", "--split", "2018-01-10"], "leaves 2 whole days before it"),
         (["verify", "--schedule", "absent.csv"], "absent.csv"),
         (["trial", "--start", "2018-03-01"], "either --policy"),
-        (["trial", "--start", "soon", "--policy", "gentler"], "'soon' is not a time"),
-        (["trial", "--start", "2018-03-01", "--policy", "gentle"], "Did you mean 'gentler'"),
+        (["trial", "--start", "soon", "--policy", "lower_curve"], "'soon' is not a time"),
+        (["trial", "--start", "2018-03-01", "--policy", "lower"], "no policy 'lower'"),
         (["trial", "--start", "2018-03-01", "--action", "supply_temp", "--hours", "x"], "hours:"),
     ],
 )
