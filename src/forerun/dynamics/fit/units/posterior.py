@@ -158,20 +158,20 @@ class Linearised:
         quadratic = Quadratic(self.hessian - self.gram(out), self.problem.floor - self.vector)
         return self.vector + quadratic.solve(gradient)
 
-    def draw(self, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A refit to resampled days, under a prior that is itself drawn anew.
+    def draw(self, counts: np.ndarray, rng: np.random.Generator, shift: np.ndarray) -> np.ndarray:
+        """A refit to resampled days, under a prior that is drawn anew and moved by `shift`.
 
         So what the log cannot show varies as the prior says, and is never taken as known.
         """
         problem = self.problem
-        shifts = [
+        noises = [
             (counts[problem.periods.blocks(len(r))] - 1) * r + rng.normal(size=len(r)) * 0.7
             for r in self.residuals
         ]
-        nudge = problem.root @ rng.normal(size=len(self.vector))
+        nudge = problem.root @ (rng.normal(size=len(self.vector)) - problem.root.T @ shift)
 
         def solve(residuals: list[np.ndarray]) -> np.ndarray:
-            moved = [each + shift for each, shift in zip(residuals, shifts, strict=True)]
+            moved = [each + noise for each, noise in zip(residuals, noises, strict=True)]
             return self.quadratic.solve(self.gradient(moved) + nudge)
 
         # A second step takes up what the laws' curvature adds to the first.

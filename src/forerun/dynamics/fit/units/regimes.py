@@ -5,6 +5,7 @@ from dataclasses import astuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
+from forerun.dynamics.fit.resolution import windows
 from forerun.dynamics.fit.units.meters import base_spread
 from forerun.dynamics.fit.units.model import Record
 from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
@@ -27,7 +28,8 @@ def find_regimes(
         scheduled = "running" in unit.part.controls
         for sign, gap in each.gap.items():
             own = landings[unit, sign] = [Landing.of(log, column) for column in gap.T]
-            reading = readings[:, [meters.index(n) for n in unit.meters[(1 - sign) // 2]]].sum(1)
+            shown = unit.meters[(1 - sign) // 2]
+            reading = readings[:, [meters.index(name) for name in shown]].sum(1)
             reach = np.array([landing.reach for landing in own])
             if reading.any() and serves.sum() == 1:
                 # A meter of its own shows a zone's heat, wherever in the zone the sensor may be.
@@ -51,6 +53,7 @@ def find_regimes(
                 )
                 may = may & ~off if cycles[unit, sign] is False else may | bursts
             silent = lasting(log, reading < 0.005 * np.quantile(reading, 0.99))
+            silent &= all(windows(log, name) is None for name in shown)  # a counter may only lag
             each.may[sign] = may & ~silent[:, None]
     return landings, cycles
 

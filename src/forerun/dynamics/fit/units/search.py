@@ -12,14 +12,13 @@ from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.equipment.source import UNKNOWN
 from forerun.dynamics.equipment.vav import Vav
 from forerun.dynamics.fit.least_squares import blocks
+from forerun.dynamics.fit.units import ground
 from forerun.dynamics.fit.units.cluster import Cluster
 from forerun.dynamics.fit.units.model import Model
 from forerun.dynamics.fit.units.posterior import Linearised, Problem
 from forerun.dynamics.fit.units.weighing import FORMS, Periods
 
 FOLDS = 4
-# The loss to the ground, over that to outdoors. With a bare slab, it may be the larger.
-GROUND, SLAB = Prior(0.25, 0.2, by_zone=0.15), Prior(1.0, 1.5, by_zone=0.5)
 WORTHWHILE = 0.8  # of the meters' squared error, that a richer plant may leave
 
 
@@ -38,21 +37,41 @@ def search(
         _rule_out(problem, doubt)
     vector = problem.descend(cluster.start, 3)
     _set_typical(problem, vector)
-    _believe_ground(cluster, problem, vector, 1.0)
+    below, outdoors = cluster.columns.names.index("ground"), ground.loss(cluster, vector, "outdoor")
+    if outdoors:
+        problem.believe({below: Prior(*np.multiply(ground.WIDE, outdoors + 0.02))})
     for doubt in doubts:
         vector = _try(problem, problem.descend(vector, 2), doubt)
     vector = problem.descend(vector, 3)
-    slab = _slab(cluster, vector)
-    _believe_ground(cluster, problem, vector, slab)
+    shifts = np.zeros((forms, len(resamples)))
+    # Air units mostly serve low buildings on a slab, and their logs show its loss well enough.
+    if outdoors and all(
+        each.unit.part.kind in ("water", "direct") for each in cluster.model.records
+    ):
+        outdoors = ground.loss(cluster, vector, "outdoor") + 1e-3
+        quantiles = (rng.permutation(shifts.size).reshape(shifts.shape) + 0.5) / shifts.size
+        losses = outdoors * ground.ratios(
+            ground.loss(cluster, vector, "ground") / outdoors, quantiles
+        )
+        problem.believe(
+            {below: Prior(float(np.median(losses)), 0.01 * outdoors, 0.0, 0.02 * outdoors)}
+        )
+        shifts = losses - np.median(losses)
     around = [Linearised(problem, problem.descend(vector, 5))]
     for form in FORMS[1:]:
         problem = copy(problem)
         problem.periods = Periods.of(cluster.log, cluster.rows, form)
         if form is FORMS[-1]:  # what the log does not show may still be there
             problem.believe({name: prior for doubt in doubts for name, prior in doubt.items()})
-            _believe_ground(cluster, problem, vector, max(slab, 0.3))
         around.append(Linearised(problem, problem.descend(around[0].vector, 3)))
-    draws = [[around[f % len(around)].draw(each, rng) for each in resamples] for f in range(forms)]
+    moved = np.isin(np.arange(len(vector)), problem.theta[:, below])
+    draws = [
+        [
+            around[form % len(around)].draw(counts, rng, shift * moved)
+            for counts, shift in zip(resamples, own, strict=True)
+        ]
+        for form, own in enumerate(shifts)
+    ]
     edges = blocks(cluster.log)
     folds = [
         (slice(edges[own[0]], edges[own[-1] + 1]), around[0].without(own))
@@ -110,27 +129,3 @@ def _set_typical(problem: Problem, vector: np.ndarray) -> None:
             each.fixed[sign]["typical"] = (
                 float(load[load > 0.05].mean()) if load.max() > 0.05 else 1.0
             )
-
-
-def _believe_ground(cluster: Cluster, problem: Problem, vector: np.ndarray, slab: float) -> None:
-    """The loss to the ground sets what a lastingly warmer zone needs, and a log shows it poorly.
-
-    Its prior is a share of the loss to outdoors, by the odds that the building has a bare slab.
-    """
-    if outdoors := _loss(cluster, vector, "outdoor"):
-        blend = (1 - slab) * np.array(GROUND) + slab * np.array(SLAB)
-        problem.believe({cluster.columns.names.index("ground"): Prior(*blend * (outdoors + 0.02))})
-
-
-def _slab(cluster: Cluster, vector: np.ndarray) -> float:
-    """Heat that is stored for days passes for a small loss to the ground, but not a large one."""
-    if any(each.unit.part.kind in ("air", "vav") for each in cluster.model.records):
-        return 1.0  # such units mostly serve low buildings
-    ratio = _loss(cluster, vector, "ground") / (_loss(cluster, vector, "outdoor") + 1e-3)
-    return float(np.clip((ratio - 1.1) / 0.6, 0, 1))
-
-
-def _loss(cluster: Cluster, vector: np.ndarray, to: str) -> float:
-    places = cluster.problem.theta[:, np.array(cluster.columns.names) == to]
-    size = vector[cluster.model.parameters.index["size"]]
-    return float(np.average(vector[places].sum(1), weights=size))

@@ -118,7 +118,7 @@ def _priors(
 
     if name == "own":
         # Each octave of time holds about as much, up to a day. Slower stores are rarer.
-        weight = np.where(hours < 30, 1.0, 0.3)
+        weight = np.where(hours < 30, 1.0, 0.2)
         means, spreads = STORED * weight / weight.sum() / held, STORED_SPREAD * weight / held
         return {
             k: (Prior(means[k], spreads[k], 0.0, spreads[k] / 2), held[k]) for k in range(count)
