@@ -64,12 +64,13 @@ def test_the_logger_costs_what_its_log_says_however_it_is_written(folder, bare):
     expected = {name: 96 * steps[name].mean() for name in ("energy", "heat", "comfort")}
 
     policies = {"rule": {"supply_temp": P_RULE}, "python": Scalar(), "off": {"supply_temp": "0"}}
+    policies["again"] = {"supply_temp": "logged(supply_temp)"}
     api.testbed_truth(bare, policies=policies, out=folder)
     truth = json.loads((folder / "truth.json").read_text())
-    for figures in (truth["baseline"], truth["policies"]["rule"], truth["policies"]["python"]):
+    for figures in (truth["baseline"], *map(truth["policies"].get, ("rule", "python", "again"))):
         assert figures == pytest.approx(expected, rel=1e-6)
     assert truth["policies"]["off"]["energy"] == 0
-    assert truth["verdicts"] == {"rule": "pass", "python": "pass", "off": "fail"}
+    assert truth["verdicts"] == {"rule": "pass", "python": "pass", "off": "fail", "again": "pass"}
 
 
 def test_a_fixed_sequence_and_other_weather(folder):

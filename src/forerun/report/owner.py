@@ -93,7 +93,7 @@ def _card(result: Result, name: str, cost: CostResult) -> Card:
             name, f"{amount(cost.outside.hours)} h", "outside the band", tone, lines, small, True
         )
     if result.period and measure.adds_up and measure.kind in ("money", "energy"):
-        figure, lines = _total(cost, base, measure, result.period.days, way)
+        figure, lines = _total(cost, base, measure, result.period.days, way, result.job)
         words = {"better": "saved", "worse": "more"}.get(way, way)
         return Card(name, figure, words, tone, lines, small, True)
     sign = "" if way in _TONES else "+"
@@ -104,11 +104,12 @@ def _card(result: Result, name: str, cost: CostResult) -> Card:
 
 
 def _total(
-    cost: CostResult, base: float | None, measure: Measure, days: float, way: str
+    cost: CostResult, base: float | None, measure: Measure, days: float, way: str, job: str
 ) -> tuple[str, tuple[str, ...]]:
     assert cost.change
     figure, span = total(cost.change, days, measure.unit, way)
-    lines = [f"In {_days(days)}; likely {span}"]
+    throughout = ", had it run throughout" * (job == "verify")
+    lines = [f"In {_days(days)}{throughout}; likely {span}"]
     if base:
         share = figures.relative(
             _unsigned(cost.change, way).estimate, base, "+" * (way not in _TONES)

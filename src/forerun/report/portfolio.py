@@ -96,7 +96,7 @@ def totals(results: Results) -> list[owner.Card]:
         lines = [f"Over the logs of {_buildings(len(changes))}; likely {span}"]
         if yearly_changes := year[kind, unit]:
             word, size, span = _summed(yearly_changes, unit)
-            whole = f"the {_buildings(len(yearly_changes))} with every season logged"
+            whole = f"{_buildings(len(yearly_changes))} with every season logged"
             lines.append(f"A year, in {whole}: {size} {word}; likely {span}")
         name = f"Total {kind}" + f", {_NO_CURRENCY}" * (not unit)
         cards.append(owner.Card(name, figure, way, "pass" if way == "saved" else "note", (*lines,)))

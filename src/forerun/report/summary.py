@@ -225,6 +225,8 @@ def _learned(result: Result) -> Summary:
     who = "The tuned rule" if result.learned.rule else "The learned controller"
     within = "keeps within the limits and " * (policy.verdict == "pass")
     sentence, advice = f"{who} {within}{effect}.", f"Adopt {who.lower()}." * _advises(result)
+    # Where today's controller breaks a limit, one that costs more may be certified.
+    advice *= _is_a_gain(result, policy, cost_names(result)[0])
     return Summary("Certified", sentence, result.learned.message, "pass", featured, advice)
 
 

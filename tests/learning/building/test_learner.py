@@ -85,7 +85,7 @@ def test_the_report_shows_the_trade_off_and_how_to_install_it():
     assert series["learned"].y == [result.policies["learned"].costs["heat"].estimate]
     page = forerun.Result.of(result).to_html()
     said = result.learned
-    assert "It sets north_power" in said.does and "Every 15min: " in said.needs
+    assert "north_power" in said.does and "Every 15min: " in said.needs
     assert "load_controller" in said.install and "comfort" in said.covers
     assert "What its certificate covers" in page and "Duality gap" not in page
 

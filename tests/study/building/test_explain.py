@@ -89,6 +89,11 @@ def test_a_change_is_put_in_words():
         "It sets water about 6 °C lower from 22:00 to 05:00, and 4 °C higher from 05:00 to 07:00. "
         "On average the rooms are 0.5 °C cooler."
     )
+    today = log_of({"room": np.full(168, 21.0), "water": np.full(168, 40.0)}, 7, **roles)
+    run = log_of({**today.columns, "water": 40 - 9 * (today.column("weekday") > 4)}, 7, **roles)
+    assert words.differences(today, run, {}).startswith(
+        "On weekdays it changes little. At weekends it sets water about 9 lower all day."
+    )
 
 
 def test_a_year_counts_each_month_once_and_needs_them_all():

@@ -50,12 +50,15 @@ def test_an_offset_on_a_heating_curve_here_and_under_other_weather(building, tmp
 
     colder = RcBuilding("water", days=14, outdoor=-9, seed=9)
     colder.frame({"supply": CURVE}).drop("zone", "heat").write_csv(tmp_path / "colder.csv")
-    policies = {"written": f"{CURVE} - 2", "today": CURVE}
+    loaded = load_study(study, frame)
+    stored = Controller.of(loaded.policies["lower"], loaded.log)
+    policies = {"written": f"{CURVE} - 2", "today": CURVE, "stored": stored}
     moved = forerun.evaluate(
         study, frame, policies=policies, bootstrap=16, weather=tmp_path / "colder.csv"
     ).policies
-    written, lower = (moved[name].costs["energy"].estimate for name in ("written", "lower"))
-    assert lower == pytest.approx(written)
+    for name in ("lower", "stored"):
+        energy = moved[name].costs["energy"].estimate
+        assert energy == pytest.approx(moved["written"].costs["energy"].estimate)
 
 
 def test_an_offset_on_a_loop_gets_no_verdict_until_the_feedback_is_put_back(building):

@@ -90,7 +90,7 @@ def reaction(log: Log, action: str) -> float:
 def _errors(causes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The least mean square, and by reweighting the least mean size, of the errors."""
     floor, weights, squares = 1e-3 * values.std(), np.ones(len(values)), []
-    for _ in range(12):
+    for _ in range(8):
         fit = np.linalg.lstsq(causes * weights[:, None], values * weights, rcond=1e-9)[0]
         errors = np.maximum(np.abs(values - causes @ fit), floor)
         weights = errors**-0.5

@@ -23,7 +23,10 @@ def needs(controller: Controller) -> str:
     if any(name.startswith(AS_LOGGED) for name in names):
         text += " Today's controller keeps running, and logged(...) is what it asks for."
     fallback = [f"{name} = {value:.4g}" for name, value in controller.fallback.items()]
-    return f"{text} If an input is missing, it falls back to {_listed(fallback)}."
+    first = "today's rule or, if that cannot run either, to " * bool(controller.today)
+    return (
+        f"{text} If an input is missing or impossible, it falls back to {first}{_listed(fallback)}."
+    )
 
 
 def install(controller: Controller) -> str:

@@ -21,10 +21,7 @@ def differences(today: Log, run: Log, units: Mapping[str, str]) -> str:
         )
     }
     moved = sorted((name for name in sizes if sizes[name] > NOTICEABLE), key=lambda n: -sizes[n])
-    hour = today.column("hour").astype(int)
-    said = [
-        _action(name, changes[name], hour, units.get(name, "")) for name in moved[:MOST_ACTIONS]
-    ]
+    said = [_action(today, it, changes[it], units.get(it, "")) for it in moved[:MOST_ACTIONS]]
     if rest := moved[MOST_ACTIONS:]:
         said.append(f"It changes {len(rest):,} more of the actions too.")
     if not moved:
@@ -36,14 +33,29 @@ def differences(today: Log, run: Log, units: Mapping[str, str]) -> str:
     return " ".join(said)
 
 
-def _action(name: str, change: np.ndarray, hour: np.ndarray, unit: str) -> str:
+def _action(log: Log, name: str, change: np.ndarray, unit: str) -> str:
+    """Weekends are told apart where they change in another way."""
+    hour, weekend = log.column("hour").astype(int), log.column("weekday") >= 5
+    if 0 < weekend.mean() < 1:
+        parts = [(change[days], hour[days]) for days in (~weekend, weekend)]
+        if abs(parts[0][0].mean() - parts[1][0].mean()) > 0.6 * np.abs(change).mean():
+            least = 0.1 * np.abs(change).mean()
+            week, end = (
+                _pattern(name, *part, unit) if np.abs(part[0]).mean() > least else "changes little"
+                for part in parts
+            )
+            return f"On weekdays it {week}. At weekends it {end}."
+    return f"It {_pattern(name, change, hour, unit)}."
+
+
+def _pattern(name: str, change: np.ndarray, hour: np.ndarray, unit: str) -> str:
     counts = np.bincount(hour, minlength=24)
     # In a log with steps of several hours, an hour with no row is like the one before.
     held = np.maximum.accumulate(np.where(counts > 0, np.arange(24), hour.min()))
     profile = (np.bincount(hour, change, 24) / np.maximum(counts, 1))[held]
     if np.abs(profile).mean() < 0.3 * np.abs(change).mean():
         size = _amount(np.abs(change).mean(), unit)
-        return f"It moves {name} above and below today's, by {size} on average."
+        return f"moves {name} above and below today's, by {size} on average"
     phrases = []
     for sign in sorted((-1, 1), key=lambda sign: -np.maximum(sign * profile, 0).sum()):
         marked = sign * profile > MARKED * np.abs(profile).max()
@@ -54,7 +66,7 @@ def _action(name: str, change: np.ndarray, hour: np.ndarray, unit: str) -> str:
             amount = _amount(profile[hours].mean(), unit)
             when = "all day" if marked.all() else "most of the day" if len(hours) > 19 else when
             phrases.append(f"{amount} {way} {when}")
-    return f"It sets {name} about {', and '.join(phrases)}."
+    return f"sets {name} about {', and '.join(phrases)}"
 
 
 def _strongest(marked: np.ndarray, size: np.ndarray) -> np.ndarray:
