@@ -17,8 +17,8 @@ from forerun.study.file import validated
 KINDS = ("rule", "python", "onnx", "controller", "table")
 _VECTOR_KEYS = ("inputs", "mean", "std", "clip", "output", "slice", "output_range", "choices")
 _OPTIONS = {
-    "python": {*_VECTOR_KEYS, "args", "horizon"},
-    "onnx": {*_VECTOR_KEYS, "state"},
+    "python": {*_VECTOR_KEYS, "args", "horizon", "sample"},
+    "onnx": {*_VECTOR_KEYS, "state", "sample"},
 }
 
 Formula = str | FiniteFloat
@@ -47,6 +47,7 @@ class PolicySpec(Strict):
     output_range: tuple[FiniteFloat, FiniteFloat] | None = None
     choices: list[FiniteFloat] | list[list[FiniteFloat]] | None = None
     state: dict[str, str] = Field(default_factory=dict)
+    sample: bool | None = None  # whether a number for each choice is drawn from, or its top taken
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

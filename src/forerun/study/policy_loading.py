@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 def build_policy(spec: PolicySpec, place: str, rows: Rows, folder: Path) -> Policy:
     """Load a policy for the log, or for the logged states, in `rows`."""
     spec.check(rows.signals, place, folder)
+    if spec.sample is not None and isinstance(rows, Log):
+        raise InputError(f"{place}.sample: it applies only to [transitions]. Remove it.")
     policy = _load(spec, place, rows, folder)
     check_reads(policy.reads, rows.signals, place)
     return policy

@@ -9,6 +9,7 @@ from processes import Chances, judge, random_process
 from forerun.study.load import load_study
 from forerun.study.process.evaluate import evaluate_process
 from forerun.study.process.spec import METHODS
+from forerun.testbeds.process.tabular import Process
 
 UNIFORM, TARGET = np.full((6, 2), 0.5), np.tile([0.7, 0.3], (6, 1))
 WEIGHTED = METHODS[2:]
@@ -131,6 +132,53 @@ def test_wrong_propensities_are_noticed():
     log = process.log(UNIFORM, 300, 99, 0)
     log["propensity"] = log["propensity"] * 0.8
     assert judge(process.study(), log, Chances(TARGET), "pdis")[0].costs["c0"].estimate is None
+
+
+def test_one_rare_failure_in_a_large_regular_process_is_not_ruled_out():
+    """Every episode crosses a bridge, which could fail once in 100 times and never did in 40."""
+    rows = [(e, s, 0, s + 1, s == 119, 1.0, 0) for e in range(40) for s in range(120)]
+    result, _ = judge({**study(1), "limits": {"cost": 0.005}}, columns(rows), {"action": "0"})
+    assert result.costs["cost"].high > 0.01 and result.verdict == "undecided"
+
+
+@pytest.mark.parametrize("method", ["dr", "wdr", "magic"])
+def test_doubly_robust_intervals_hold_where_most_pairs_are_logged_once(method):
+    """A Q from the same log has no residual there, and gives unlogged pairs the logger's value."""
+    states, held = 600, 0
+    logger, policy = np.tile([0.85, 0.15], (states + 1, 1)), np.tile([0.3, 0.7], (states + 1, 1))
+    chance = np.zeros((states + 1, 2, states + 1))
+    chance[..., -1] = 1
+    ends = np.arange(states + 1) == states
+    process = Process(chance, {"c": np.array([[0.0], [1.0]])}, ends, ~ends / states, 1.0)
+    for seed in range(10):
+        log = process.log(logger, 500, 1, seed)
+        cost = judge(process.study(), log, Chances(policy), method)[0].costs["c"]
+        held += cost.low < 0.7 < cost.high < 1
+    assert held >= 9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_loggers_own_value_is_never_withheld(method):
+    process = random_process(0, states=300, actions=4, costs=1, stop=0.1)
+    logger = np.full((300, 4), 0.25)
+    log = process.log(logger, 60, 200, 0)
+    cost = judge(process.study(), log, Chances(logger), method)[0].costs["c0"]
+    assert cost.low < process.value(logger)[0] < cost.high
+
+
+def test_changes_are_paired_and_hold():
+    process, other, held = random_process(2, costs=1), np.tile([0.6, 0.4], (6, 1)), []
+    first, second, logged = (process.value(each)[0] for each in (TARGET, other, UNIFORM))
+    for seed in range(40):
+        log = process.log(UNIFORM, 400, 200, seed)
+        policies = {"first": Chances(TARGET), "second": Chances(other)}
+        result = evaluate_process(load_study(process.study(), log, policies))
+        cost = result.policies["first"].costs["c0"]
+        ((name, _, _, low, high),) = result.tables[0].rows
+        apart = first - second if name == "first" else second - first
+        held.append([cost.change.low < first - logged < cost.change.high, low < apart < high])
+        assert high - low < 0.6 * (cost.high - cost.low)
+    assert np.all(np.mean(held, 0) >= 0.9)
 
 
 def test_a_cut_off_episode_goes_on_and_a_finished_one_does_not():

@@ -13,6 +13,8 @@ from forerun.core.errors import InputError
 from forerun.estimators.process.fqe import DivergenceError, fqe
 from forerun.estimators.process.regressors import choose_regressor
 from forerun.logs.transitions.steps import Batch
+from forerun.study.load import load_study
+from forerun.study.process.evaluate import evaluate_process
 
 PLANT, GAIN = Regulator(), (0.2, 0.4)
 LOG = PLANT.log(800, 8, seed=7)
@@ -35,6 +37,26 @@ def test_the_interval_allows_for_a_regressor_of_the_wrong_form(method):
 def test_a_policy_that_leaves_the_log_gets_no_figure():
     result, codes = judge(PLANT.study(), LOG, PLANT.rule((0, -0.9)), regressor="linear")
     assert result.costs["cost"].estimate is None and "not-covered" in codes
+
+
+def test_first_steps_outside_the_log_are_not_lost_among_the_later_ones():
+    """The policy soon brings the state to where any logger goes, but its cost is paid by then."""
+    plant = Regulator(discount=0.97, noise=0.03)
+    log = plant.log(100, 40, seed=0, dither=0.3)
+    assert "not-covered" in judge(plant.study(), log, plant.rule((0.5, 1.2)), regressor="linear")[1]
+
+
+def test_an_untried_action_is_found_among_twenty_dimensions():
+    random = np.random.default_rng(0)
+    state = random.normal(size=(4000, 20))
+    action = (random.random(4000) < 0.5) & (state[:, 3] + state[:, 11] < 1.4)
+    log = {"episode": np.arange(4000), "state": state, "next_state": state, "action": 1 * action}
+    log |= {"terminal": np.ones(4000), "harm": 1 - 0.5 * action + 0.1 * random.normal(size=4000)}
+    study = {"transitions": {"discount": 1}, "costs": {"harm": "harm"}}
+    policies = {"always": {"action": "1"}, "within": {"action": "state_3 + state_11 < 0"}}
+    found = evaluate_process(load_study(study, log, policies), regressor="linear").policies
+    assert found["always"].costs["harm"].estimate is None
+    assert found["within"].costs["harm"].low < 0.75 < found["within"].costs["harm"].high < 0.8
 
 
 def test_a_deterministic_logger_covers_only_itself():

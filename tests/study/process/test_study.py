@@ -101,7 +101,8 @@ def test_words_as_states_and_actions_stay_text_in_the_written_table(tmp_path):
 
     log = worded(FRAME, "state", "next_state")
     assert estimate(log, worded(pl.read_csv(TABLE.encode()), "state")) == pytest.approx(EXPECTED)
-    result, mixture = learn_process(load_study(PROCESS.study(learn={"minimise": "c0"}), log))
+    bold = PROCESS.study(learn={"minimise": "c0", "safe": False})
+    result, mixture = learn_process(load_study(bold, log))
     assert ",'=wait()," in mixture.csv() and ",=wait" not in mixture.csv()
     (tmp_path / "policy.csv").write_text(mixture.csv())
     learned = result.policies["learned"].costs["c0"].estimate

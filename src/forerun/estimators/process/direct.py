@@ -23,16 +23,18 @@ from forerun.estimators.process.fqe import (
 from forerun.estimators.process.regressors import rows_for
 from forerun.estimators.process.tabular import Tabular
 from forerun.estimators.process.visits import Neighbours, Visits, table_visits
+from forerun.estimators.process.weights import MOST_OUTSIDE
 from forerun.logs.transitions.steps import Transitions, total
 
 NEGLIGIBLE_TAIL = 1e-4
 _ENOUGH_EPISODES = 20
-_MANY_PAIRS, _WELL_TRIED = 100, 20
+_TABLE_FOLDS, _FOLDS = 10, 2
 _ENDLESS = 1e8  # expected steps
 
 
 @dataclass(frozen=True)
 class Fit:
+    q: Q
     value: np.ndarray  # by point
     residual: np.ndarray  # by row: the cost and the next state's value, less Q
     visits: Visits
@@ -53,7 +55,10 @@ class Evaluator:
     @property
     def most_outside(self) -> float:
         """The largest `outside` at which a figure is still given."""
-        return 0.05 if self.countable else 0.1
+        return MOST_OUTSIDE if self.countable else 0.1
+
+    def covers(self, visits: Visits) -> bool:
+        return visits.outside <= self.most_outside and visits.untried <= MOST_OUTSIDE
 
     def visits(self, policy: np.ndarray) -> Visits:
         if self.countable:
@@ -75,36 +80,34 @@ class Evaluator:
         gap = towards(value, fit.figure.value, fit.figure.value)
         return replace(fit.figure, value=value, slack=fit.figure.slack + gap)
 
-    def baseline(self) -> np.ndarray:
-        """The logging policy's costs: its mean return, with fitted values after any cut-off."""
-        data = self.data
-        if data.tail.mean() <= NEGLIGIBLE_TAIL:
-            return data.returns.mean(0)
-        rows = rows_for(self.regressor, data)
-        blind = replace(rows, action=np.zeros(len(rows), int), actions=1)
-        always = np.ones((len(data.points), 1))
-        try:
-            value = state_values(fqe(blind, always, self.regressor), blind, always)
-        except DivergenceError:
-            return data.returns.mean(0)
-        return data.returns.mean(0) + data.tail @ value[data.next_state[data.last]] / data.episodes
+    def cross_fit(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's Bellman residual and each episode's first value, by a Q that never saw it.
 
-    @cached_property
-    def _may_surprise(self) -> np.ndarray:
-        """For each row and cost, whether its state and action may have an outcome yet unseen.
-
-        Any may, unless a hundred well-tried pairs show that this process has no rare outcomes.
-        Then only those tried too seldom to have shown an outcome half as likely as the rarest.
+        A Q from the same episodes has no residual where it has few rows, which is where it errs.
         """
-        data, rows = self.data, self.data.merged
-        tried = rows.counts.ravel()[rows.pair]
-        if (rows.counts >= _WELL_TRIED).sum() < _MANY_PAIRS:
-            return np.ones((1, data.cost.shape[1]), bool)
-        rarest = (rows.weight / tried)[tried >= _WELL_TRIED].min()
-        thin = data.counts.ravel() * rarest / (2 - rarest) < 3.7  # exp(-3.7) is 2.5%
-        squares = np.einsum("nk,nk->k", data.cost, data.cost)
-        noisy = ~np.isclose(squares, rows.weight @ rows.cost**2, rtol=1e-10, atol=0)
-        return thin[data.pair, None] | noisy
+        data = self.data
+        folds = min(_TABLE_FOLDS if isinstance(self.regressor, Tabular) else _FOLDS, data.episodes)
+        fold = np.random.default_rng(self.seed).permutation(data.episodes) % folds
+        residual, starts = np.zeros_like(data.cost), np.zeros_like(data.returns)
+        missing = 1 - policy.sum(1, keepdims=True)
+        for held in fold == np.arange(folds)[:, None]:
+            taught = ~held if folds > 1 else held
+            others, kept = data.select(taught), data.points_in(taught)
+            q = fqe(rows_for(self.regressor, others), policy[kept], self.regressor)
+            values = np.clip(q(data.points), *data.value_range)
+            by_point = np.einsum("pa,pak->pk", policy, values) + missing * self.typical
+            rows = held[data.episode]
+            residual[rows] = (targets(data, by_point) - values[data.state, data.action])[rows]
+            starts[held] = by_point[data.state[data.first[held]]]
+        return residual, starts
+
+    def drawing_error(self, policy: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """The standard error from counting a policy's chances in `draws` at each point."""
+        data = self.data
+        fit = Evaluator(data, Tabular()).fit(policy)
+        spread = np.einsum("pa,pak->pk", policy, (fit.q(data.points) - fit.value[:, None]) ** 2)
+        visits = np.bincount(data.state, fit.visits.weight, len(data.points))
+        return np.sqrt(visits**2 / draws @ spread)
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -135,8 +138,9 @@ class Evaluator:
         slack = towards(value, corrected, corrected)
         if self.countable:
             slack += visits.outside * towards(self.typical, low, high)
-            jump = jumps(weight[:, None] * self._may_surprise, fitted, target)
+            jump = jumps(weight, fitted, target)
         else:
             slack += visits.outside * towards(value, *np.quantile(target, [0.01, 0.99], axis=0))
             jump = jumps(weight @ weight / weight.sum(), 0 * residual[:1], residual[weight > 0])
-        return Fit(by_point, residual, visits, Figure(value, terms, jump, slack, visits.outside))
+        figure = Figure(value, terms, jump, slack, visits.outside)
+        return Fit(q, by_point, residual, visits, figure)

@@ -61,6 +61,15 @@ def mix(weights: Sequence[float], figures: Sequence[Figure]) -> Figure:
     return Figure(value, terms, jump, slack, float(mean("outside")), min(sizes, default=None))
 
 
+def difference(first: Figure, second: Figure) -> Figure:
+    """`first` less `second`. Where both rest on the same episodes, the luck they share cancels."""
+    ours, theirs = (each.terms - each.terms.mean(0) for each in (first, second))
+    terms = ours - theirs if len(ours) == len(theirs) else np.vstack([ours, -theirs])
+    sizes = [each.effective for each in (first, second) if each.effective is not None]
+    jump, slack = np.maximum(first.jump, second.jump[::-1]), first.slack + second.slack[::-1]
+    return Figure(first.value - second.value, terms, jump, slack, 0.0, min(sizes, default=None))
+
+
 def towards(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The slack that stretches from `value` to `low` and to `high`."""
     return np.maximum([value - low, high - value], 0.0)
@@ -70,8 +79,7 @@ def jumps(weight: np.ndarray, fitted: np.ndarray, outcomes: np.ndarray) -> np.nd
     """The most that one row could move a weighted sum, had it the lowest or highest outcome."""
     ends = np.zeros((2, fitted.shape[1]))
     for k, (mean, seen) in enumerate(zip(fitted.T, outcomes.T, strict=True)):
-        share = np.broadcast_to(weight, fitted.shape)[:, k]
         # A cost that the log never shows has no scale, so it is taken to count events.
         low, high = (seen.min(), seen.max()) if seen.any() else (0.0, 1.0)
-        ends[:, k] = np.max(share * (mean - low)), np.max(share * (high - mean))
+        ends[:, k] = np.max(weight * (mean - low)), np.max(weight * (high - mean))
     return np.maximum(ends, 0)

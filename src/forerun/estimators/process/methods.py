@@ -2,31 +2,19 @@
 
 import numpy as np
 
-from forerun.estimators.process.direct import NEGLIGIBLE_TAIL, Evaluator, Fit
+from forerun.estimators.process.direct import NEGLIGIBLE_TAIL, Evaluator
 from forerun.estimators.process.figures import Figure, NoAnswerError
 from forerun.estimators.process.fqe import DivergenceError
 from forerun.estimators.process.visits import Visits
-from forerun.estimators.process.weighted import FORMS, weighted
+from forerun.estimators.process.weighted import FORMS, doubly_robust, weighted
 from forerun.estimators.process.weights import importance_weights
 
 
 def estimate(evaluator: Evaluator, policy: np.ndarray, method: str) -> Figure:
-    data = evaluator.data
-    if method in ("fqe", "model"):
-        visits = evaluator.visits(policy)
-        if visits.outside > evaluator.most_outside:
-            raise NoAnswerError("not-covered", _uncovered(evaluator, visits))
-        fit = _fit(evaluator, policy, visits)
-        return fit.figure if method == "fqe" else evaluator.model(fit)
-    weights = importance_weights(data, policy)
-    needs_values = FORMS[method][2] or data.tail.mean() > NEGLIGIBLE_TAIL
-    fit_or_none = _fit(evaluator, policy) if needs_values else None
-    return weighted(method, weights, fit_or_none, evaluator.seed)
-
-
-def _fit(evaluator: Evaluator, policy: np.ndarray, visits: Visits | None = None) -> Fit:
     try:
-        return evaluator.fit(policy, visits)
+        if method in ("fqe", "model"):
+            return _direct(evaluator, policy, method)
+        return _weighted(evaluator, policy, method)
     except DivergenceError as error:
         fix = "Try another regressor, a lower discount, or a log that is closer to this policy."
         if evaluator.data.discount == 1:
@@ -34,11 +22,29 @@ def _fit(evaluator: Evaluator, policy: np.ndarray, visits: Visits | None = None)
         raise NoAnswerError("diverged", f"Fitted Q evaluation diverged: {error}. {fix}") from None
 
 
+def _direct(evaluator: Evaluator, policy: np.ndarray, method: str) -> Figure:
+    visits = evaluator.visits(policy)
+    if not evaluator.covers(visits):
+        raise NoAnswerError("not-covered", _uncovered(evaluator, visits))
+    fit = evaluator.fit(policy, visits)
+    return fit.figure if method == "fqe" else evaluator.model(fit)
+
+
+def _weighted(evaluator: Evaluator, policy: np.ndarray, method: str) -> Figure:
+    weights = importance_weights(evaluator.data, policy)
+    if FORMS[method][2]:
+        fit = evaluator.fit(policy)
+        return doubly_robust(method, weights, fit, evaluator.cross_fit(policy), evaluator.seed)
+    cut_off = evaluator.data.tail.mean() > NEGLIGIBLE_TAIL
+    return weighted(method, weights, evaluator.fit(policy) if cut_off else None)
+
+
 def _uncovered(evaluator: Evaluator, visits: Visits) -> str:
     data, fix = evaluator.data, "Log episodes that try what this policy does."
     if not evaluator.countable:
         return (
-            f"About {visits.outside:.0%} of this policy's steps are unlike any logged step. {fix}"
+            f"With a chance of about {visits.outside:.0%}, this policy takes an action that the "
+            f"log does not show in any state like the one that it is in. {fix}"
         )
     (state,) = data.space.labels(data.space.states, data.points[[visits.example]])
     shown = ", ".join(each if isinstance(each, str) else f"{each:.12g}" for each in state)

@@ -15,7 +15,8 @@ from forerun.logs.transitions.steps import Transitions
 from forerun.policies.networks.dense import Scaler
 
 MAX_ROWS = 20_000  # a longer log is sampled, which can only widen an interval
-_DIMENSIONS, _NEAREST = 8, 4
+_DIMENSIONS, _WIDEST, _NEAREST = 8, 64, 4
+_FOLLOWED = 200  # steps from the start
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Visits:
     weight: np.ndarray  # the sum of weight * f over rows estimates the policy's discounted sum of f
     outside: float
     example: int  # the point that adds most to `outside`
+    untried: float = 0.0  # the discounted chance of an action that the logger surely never tried
 
 
 def table_visits(data: Transitions, policy: np.ndarray) -> Visits:
@@ -31,7 +33,8 @@ def table_visits(data: Transitions, policy: np.ndarray) -> Visits:
     visits = np.maximum(solve(chain(data.merged, policy).T, start[:, None]), 0)
     lost = visits[:, 0] * np.maximum(1 - (policy * (data.counts > 0)).sum(1) - 1e-12, 0)
     weight = visits * policy / np.maximum(data.counts, 1)
-    return Visits(weight.ravel()[data.pair], float(lost.sum()), int(lost.argmax()))
+    outside = float(lost.sum())
+    return Visits(weight.ravel()[data.pair], outside, int(lost.argmax()), outside)
 
 
 class Neighbours:
@@ -40,20 +43,30 @@ class Neighbours:
     def __init__(self, data: Transitions, seed: int) -> None:
         from scipy.spatial import KDTree
 
-        self.data, random = data, np.random.default_rng(seed)
+        self.data, self.seed, random = data, seed, np.random.default_rng(seed)
         self.rows = np.sort(random.permutation(len(data))[:MAX_ROWS])
         starts = random.permutation(data.first)[: MAX_ROWS // 4]
         self.asked = np.concatenate([data.next_state[self.rows], data.state[starts]])
-        places = _embed(data.points[np.concatenate([data.state[self.rows], self.asked])], random)
-        self.logged, self.places = np.split(places, [len(self.rows)])
+        points = data.points[np.concatenate([data.state[self.rows], self.asked])]
+        self.wide = _embed(points, _WIDEST, random)
+        logged, places = np.split(self._narrow(points, random), [len(self.rows)])
         count = min(int(np.clip(16 * data.actions, 64, 192)), max(len(self.rows) // 8, 1))
         ranks = np.arange(1, count + 1)
-        self.distance, self.near = KDTree(self.logged).query(self.places, ranks, eps=0.5)
+        self.distance, self.near = KDTree(logged).query(places, ranks, eps=0.5)
         radius = self.distance[:, min(count - 1, 15)]
         self.remote = radius > np.quantile(radius, 0.99)
 
+    def _narrow(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if points[0].size > _WIDEST:  # already in the order of its main directions
+            return self.wide[:, :_DIMENSIONS]
+        return _embed(points, _DIMENSIONS, random)
+
     def visits(self, policy: np.ndarray) -> Visits:
-        """`outside` is the share of the policy's discounted steps that are unlike any logged."""
+        """`outside` is the share of the policy's discounted steps that are unlike any logged.
+
+        A few such steps can hold most of the cost, as the first ones of a regulator do. So it is
+        at least the discounted share at any one step, and the chance of an untried action.
+        """
         data, size = self.data, len(self.rows)
         match = self._same_action if data.actions else self._close_action
         chance, missing = match(policy[self.asked])
@@ -63,12 +76,37 @@ class Neighbours:
         carry = np.minimum(data.carry[self.rows], 1 - 0.01 / data.horizon)
         start = np.full(len(chance) - size, 1 / (len(chance) - size))
         onward = (sparse.diags_array(carry) @ jumps[:size]).T
-        counted = np.maximum(solve(onward, (start @ jumps[size:])[:, None])[:, 0], 0)
+        first = start @ jumps[size:]
+        counted = np.maximum(solve(onward, first[:, None])[:, 0], 0)
         reached = np.append(counted * carry, start)
         lost = reached * np.maximum(missing, self.remote)
+        worst, now = start @ missing[size:], first
+        for _ in range(_FOLLOWED):
+            worst, now = max(worst, (now * carry) @ missing[:size]), onward @ now
+        untried = 0.0
+        if data.actions > 1 and size > 1:
+            untried = min(float(reached @ (policy[self.asked] * self._untried).sum(1)), 1.0)
         weight = np.zeros(len(data))
         weight[self.rows] = counted
-        return Visits(weight, float(lost.sum() / reached.sum()), int(self.asked[lost.argmax()]))
+        outside = float(max(lost.sum() / reached.sum(), worst, untried))
+        return Visits(weight, outside, int(self.asked[lost.argmax()]), untried)
+
+    @cached_property
+    def _untried(self) -> np.ndarray:
+        from forerun.estimators.process.habits import Habits
+
+        data, (logged, asked) = self.data, np.split(self.wide, [len(self.rows)])
+        return Habits.of(logged, data.action[self.rows], data.actions, self.seed).untried(asked)
+
+    @cached_property
+    def _usual(self) -> list[np.ndarray]:
+        """The logger's mean action at the logged states, and at those asked about."""
+        from forerun.estimators.process.habits import usual_action
+
+        size = len(self.rows)
+        taken = Scaler.of(self.data.action)(self.data.action[self.rows])
+        usual = usual_action(self.wide[:size], taken, self.wide, self.seed)
+        return np.split(usual, [size])
 
     @cached_property
     def _shares(self) -> tuple[np.ndarray, np.ndarray]:
@@ -93,9 +131,7 @@ class Neighbours:
         scale = Scaler.of(self.data.action)
         taken, wanted = scale(self.data.action[self.rows]), scale(policy)
         # What the state explains of the logged action is no evidence about other actions.
-        design = np.column_stack([self.logged, np.ones(len(taken))])
-        trend = np.linalg.lstsq(design, taken, rcond=None)[0]
-        own, other = taken - design @ trend, wanted - self.places @ trend[:-1] - trend[-1]
+        own, other = taken - self._usual[0], wanted - self._usual[1]
         apart, missing = self.distance**2, np.zeros(len(wanted), bool)
         for k in range(taken.shape[1]):
             apart = apart + (taken[self.near, k] - wanted[:, k, None]) ** 2
@@ -106,12 +142,12 @@ class Neighbours:
         return chance, missing
 
 
-def _embed(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _embed(points: np.ndarray, dimensions: int, random: np.random.Generator) -> np.ndarray:
     """Standardised states along their few main directions."""
     scale, size = Scaler.of(points), points[0].size
-    if size <= _DIMENSIONS:
+    if size <= dimensions:
         return scale(points).reshape(len(points), -1).astype(float)
     sample = scale(points[random.integers(len(points), size=1000)]).reshape(-1, size)
-    directions = np.linalg.svd(sample - sample.mean(0), full_matrices=False)[2][:_DIMENSIONS].T
+    directions = np.linalg.svd(sample - sample.mean(0), full_matrices=False)[2][:dimensions].T
     chunks = np.array_split(points, 1 + len(points) // 1000)
     return np.vstack([scale(each).reshape(-1, size) @ directions for each in chunks]).astype(float)

@@ -25,8 +25,35 @@ _FEWEST, _SHARE = 5.0, 0.3
 _MOST_LOST = 0.3
 
 
-def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> Figure:
-    """`fit` is the control variate, or for the other methods what follows a cut-off."""
+def doubly_robust(
+    method: str, weights: Weights, fit: Fit, crossed: tuple[np.ndarray, np.ndarray], seed: int
+) -> Figure:
+    """The interval is that of the cross-fitted estimate.
+
+    The value is the published one, with a Q from the whole log. That is steadier, and biased where
+    the log is thin, so it is held to within a standard error of the cross-fitted one.
+    """
+    data = weights.data
+    honest = weighted(method, weights, fit, crossed)
+    residual, starts = fit.residual, fit.value[data.state[data.first]]
+    if method == "magic":
+        published = magic(weights, residual * data.decay[:, None], starts, seed)
+    else:
+        published = weighted(method, weights, fit, (residual, starts)).value
+    error = honest.terms.std(0) * np.sqrt(len(honest.terms))
+    value = np.clip(published, honest.value - error, honest.value + error)
+    slack = honest.slack + np.array([[1.0], [-1.0]]) * (value - honest.value)
+    return replace(honest, value=value, slack=slack)
+
+
+def weighted(
+    method: str,
+    weights: Weights,
+    fit: Fit | None,
+    control: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Figure:
+    """`fit` values what follows a cut-off. A `control` variate, as each row's Bellman residual and
+    each episode's first value, makes the estimate doubly robust."""
     data, (per_step, normalised, robust) = weights.data, FORMS[method]
     effective, lost = _sample_size(weights, per_step)
     paid, starts = data.cost * data.decay[:, None], np.zeros_like(data.returns)
@@ -35,8 +62,8 @@ def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> F
     tail = weights.final @ data.tail / weights.sums[-1]
     if fit is None:
         unknown += tail
-    elif robust:
-        paid, starts = fit.residual * data.decay[:, None], fit.value[data.state[data.first]]
+    elif control is not None:
+        paid, starts = control[0] * data.decay[:, None], control[1]
     else:
         paid[data.last] += data.tail[:, None] * fit.value[data.next_state[data.last]]
     if fit is not None:
@@ -58,12 +85,7 @@ def weighted(method: str, weights: Weights, fit: Fit | None, seed: int = 0) -> F
     if robust:
         jump = np.maximum(jump, fit.figure.jump) if fit and data.discrete else jump
     terms = terms + (starts - starts.mean(0)) / data.episodes
-    figure = Figure(value + starts.mean(0), terms, jump, slack, weights.unsupported, effective)
-    if method != "magic":
-        return figure
-    blend = magic(weights, paid, starts, seed)
-    ends = figure.interval()
-    return replace(figure, value=blend, terms=0 * terms, jump=0 * jump, slack=towards(blend, *ends))
+    return Figure(value + starts.mean(0), terms, jump, slack, weights.unsupported, effective)
 
 
 def _sample_size(weights: Weights, per_step: bool) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from forerun.estimators.process.fqe import DivergenceError, Q, Regressor
 from forerun.estimators.process.linear import LinearQ
 from forerun.estimators.process.regressors import rows_for
 from forerun.learning.process.fqi import fit_habits, fqi, greedy
-from forerun.learning.process.response import Response, worst_figure
+from forerun.learning.process.response import Response, fallback, worst_figure
 from forerun.policies.process.mixture import Greedy, Outputs, habitual
 
 HELD_OUT = 1 / 3
@@ -53,7 +53,7 @@ class FittedSearch:
             figure = self.evaluator.fit(policy).figure
         except DivergenceError:
             figure = worst_figure(self.evaluator.data)
-        return Response(policy, figure, general)
+        return Response(policy, figure, general, fallback(self.evaluator.data, prices))
 
 
 def _kept(q: Any) -> Outputs:

@@ -15,7 +15,7 @@ from forerun.learning.process.response import Response
 from forerun.learning.process.table import TableSearch
 from forerun.logs.transitions.steps import Transitions
 from forerun.policies.process.mixture import Greedy, Mixture
-from forerun.policies.process.table import Table, key
+from forerun.policies.process.table import Key, Table, key
 
 
 @dataclass(frozen=True)
@@ -86,16 +86,19 @@ def figure_of(members: Sequence[tuple[float, Response]]) -> Figure:
 
 def mixture_of(members: Sequence[tuple[float, Response]], data: Transitions) -> Mixture:
     built: list[tuple[float, Table | Greedy]] = [
-        (weight, each.greedy or _table(each.policy, data)) for weight, each in members
+        (weight, each.greedy or _table(each, data)) for weight, each in members
     ]
     return Mixture(data.space, built)
 
 
-def _table(policy: np.ndarray, data: Transitions) -> Table:
-    """A state where no action was logged gets the log's commonest action."""
+def _table(response: Response, data: Transitions) -> Table:
     space = data.space
-    assert space.choices is not None
+    assert space.choices is not None and response.otherwise is not None
     choices = [key(each) for each in space.labels(space.actions, space.choices)]
-    taken = np.where(policy.any(1), policy.argmax(1), data.counts.sum(0).argmax())
-    states = space.labels(space.states, data.points)
-    return Table({key(s): {choices[a]: 1.0} for s, a in zip(states, taken, strict=True)})
+
+    def row(chances: np.ndarray) -> dict[Key, float]:
+        return {choices[index]: float(chances[index]) for index in np.flatnonzero(chances)}
+
+    otherwise, states = row(response.otherwise), space.labels(space.states, data.points)
+    rows = {key(it): row(own) or otherwise for it, own in zip(states, response.policy, strict=True)}
+    return Table(rows, otherwise)

@@ -14,6 +14,17 @@ class Response:
     policy: np.ndarray  # at the log's points
     figure: Figure
     greedy: Greedy | None = None  # the policy at any state, where states are continuous
+    otherwise: np.ndarray | None = None  # each action's chance where `policy` names none
+
+
+def fallback(data: Transitions, prices: np.ndarray) -> np.ndarray:
+    """In a state that the log says nothing of, draw from the half of the actions with the cheapest
+    mean logged step. One fixed action could leave the state as it is for ever."""
+    tried = np.bincount(data.action, minlength=data.actions)
+    mean = np.bincount(data.action, data.cost @ prices, data.actions) / np.maximum(tried, 1)
+    middle = np.median(mean[tried > 0])
+    cheap = (tried > 0) & (mean <= middle + 1e-9 * abs(middle))
+    return cheap / cheap.sum()
 
 
 def worst_figure(data: Transitions) -> Figure:

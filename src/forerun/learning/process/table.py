@@ -10,7 +10,7 @@ from forerun.estimators.process.figures import Figure, towards
 from forerun.estimators.process.fqe import DivergenceError, fqe, state_values
 from forerun.estimators.process.tabular import Tabular
 from forerun.learning.process.fqi import fqi, greedy
-from forerun.learning.process.response import Response, worst_figure
+from forerun.learning.process.response import Response, fallback, worst_figure
 from forerun.logs.transitions.steps import Batch
 
 # Each state and action is taken to have had the worst outcome this many extra times.
@@ -37,9 +37,26 @@ class TableSearch:
             figure = self._figures[name]
             # Between tied policies the bootstrap sees 1/sqrt(2) of the gain from luck.
             luck = np.sqrt(2) * self._optimism(policy, prices, caution)
-            figure = replace(figure, slack=figure.slack + towards(0 * luck, luck, luck))
-            self._responses[name] = Response(policy, figure)
+            otherwise = fallback(self.data, prices)
+            slack = figure.slack + towards(0 * luck, luck, luck)
+            slack += self._new_starts * towards(figure.value, *self._reach(policy, otherwise))
+            self._responses[name] = Response(policy, replace(figure, slack=slack), None, otherwise)
         return self._responses[name]
+
+    @cached_property
+    def _new_starts(self) -> float:
+        """The chance of starting in a state that the log lacks: the share of episodes that start
+        where no other episode goes (Good 1953). The logged starts say nothing of what follows."""
+        data = self.data
+        states = np.unique(data.state * data.episodes + data.episode) // data.episodes
+        return float(np.mean(np.bincount(states)[data.state[data.first]] == 1))
+
+    def _reach(self, policy: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        """The range of values of the steps that a controller may take, from any state."""
+        data = self.data
+        taken = (policy.ravel()[data.pair] + otherwise[data.action] > 0)[:, None]
+        usual = data.cost[taken.argmax()]
+        return replace(data, cost=np.where(taken, data.cost, usual)).value_range
 
     def _bound(self, policy: np.ndarray) -> np.ndarray:
         if (name := policy.tobytes()) not in self._figures:

@@ -210,14 +210,22 @@ class Transitions(Batch):
         """For each episode, the discount on what would have followed its last row."""
         return self.decay[self.last] * self.carry[self.last]
 
+    def points_in(self, episodes: np.ndarray) -> np.ndarray:
+        """The indices of the points that `select` keeps."""
+        if self.discrete:
+            return np.arange(len(self.points))
+        rows = episodes[self.episode]
+        return np.union1d(self.state[rows], self.next_state[rows])
+
     def select(self, episodes: np.ndarray) -> "Transitions":
         """The episodes where the mask is true. Discrete states and actions keep their indices."""
         rows = episodes[self.episode]
         names = ("state", "action", "cost", "next_state", "terminal", "weight")
         kept = {name: getattr(self, name)[rows] for name in names}
         if not self.discrete:
-            used, index = np.unique([kept["state"], kept["next_state"]], return_inverse=True)
-            kept |= {"points": self.points[used], "state": index[0], "next_state": index[1]}
+            used = self.points_in(episodes)
+            kept |= {name: np.searchsorted(used, kept[name]) for name in ("state", "next_state")}
+            kept["points"] = self.points[used]
         return replace(
             self,
             **kept,

@@ -12,6 +12,7 @@ import numpy as np
 
 from forerun.core.errors import InputError, missing_extra, suggest
 from forerun.core.policy import Policy
+from forerun.logs.log import Log
 from forerun.policies.calls import BadAnswer, Vector
 from forerun.policies.host import Actor, HostPolicy, Runner
 from forerun.policies.rows import Rows
@@ -173,7 +174,7 @@ def onnx_policy(
         source = replace(source, order=[named.index(name) for name in actions])
     trial = Trial.of(rows, call.inputs)
     expected = trial.run(source)
-    if not agree(trial.run(source), expected):
+    if isinstance(rows, Log) and not agree(trial.run(source), expected):
         raise InputError(
             f"{graph.place}: the network samples its actions at random. Export its deterministic "
             "form, or name the output that holds their mean."

@@ -62,16 +62,22 @@ class Mixture:
         if absent := [name for name in self.space.states if name not in now]:
             raise InputError(f"The controller needs a value for {absent[0]!r}. Add it to `now`.")
         values = [now[name] for name in self.space.states]
+        numbers = [now[name] for name in self.space.states if name not in self.space.words]
+        if not all(np.ndim(it) or isinstance(key([it])[0], float) for it in numbers):
+            raise InputError("The controller was given a state that is not a finite number.")
         if isinstance(self.member, Greedy):
             image = np.ndim(values[0]) > 0
             point = np.array(values) if image else self._points([key(values)])
             if not np.isfinite(point).all():
                 raise InputError("The controller was given a state that is not finite.")
             action = self.choices[self.member(point)[0]]
-        elif chances := self.member.rows.get(key(values)):
+        elif chances := self.member.row(key(values)):
             action = list(chances)[self.random.choice(len(chances), p=list(chances.values()))]
         else:
-            raise InputError(f"The controller's log never showed the state {show(key(values))}.")
+            raise InputError(
+                f"The controller has no action for the state {show(key(values))}. Learn it again, "
+                "and it will have one for every state."
+            )
         return dict(zip(self.space.actions, map(as_written, action), strict=True))
 
     def policies(
@@ -138,7 +144,8 @@ class Mixture:
 
 def _encode(member: Table | Greedy, name: str, arrays: dict[str, Any]) -> dict[str, Any]:
     if isinstance(member, Table):
-        return {"table": [[state, list(own.items())] for state, own in member.rows.items()]}
+        rows = [[state, list(own.items())] for state, own in member.rows.items()]
+        return {"table": rows, "otherwise": list(member.otherwise.items())}
     depths = {}
     for part in ("values", "habits"):
         if (network := getattr(member, part)) is not None:
@@ -151,7 +158,8 @@ def _encode(member: Table | Greedy, name: str, arrays: dict[str, Any]) -> dict[s
 
 def _decode(saved: dict[str, Any], name: str, arrays: dict[str, np.ndarray]) -> Table | Greedy:
     if "table" in saved:
-        return Table({key(state): {key(a): p for a, p in own} for state, own in saved["table"]})
+        rows = {key(state): {key(a): p for a, p in own} for state, own in saved["table"]}
+        return Table(rows, {key(a): p for a, p in saved.get("otherwise", ())})
     networks = {}
     for part, depth in saved["networks"].items():
         scaler, *layers = (

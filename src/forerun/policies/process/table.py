@@ -4,7 +4,7 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,17 @@ _ROUNDING = 0.011  # three actions of 0.33 each
 @dataclass(frozen=True, eq=False)
 class Table:
     rows: dict[Key, dict[Key, float]]  # state to action to probability
+    otherwise: dict[Key, float] = field(default_factory=dict)  # in any other state
+
+    def row(self, state: Key) -> dict[Key, float]:
+        return self.rows.get(key(state), self.otherwise)
 
     def chances(self, states: Sequence[Key], choices: Sequence[Key]) -> np.ndarray:
-        """With shape (states, choices). Other actions, and other states, are left out."""
+        """With shape (states, choices). Other actions are left out."""
         place = {key(choice): index for index, choice in enumerate(choices)}
         chances = np.zeros((len(states), len(choices)))
         for row, state in enumerate(states):
-            for action, chance in self.rows.get(key(state), {}).items():
+            for action, chance in self.row(state).items():
                 if action in place:
                     chances[row, place[action]] = chance
         return chances

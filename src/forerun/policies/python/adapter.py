@@ -1,6 +1,7 @@
 """Python policies: set the object up, try it on logged rows, and choose how it is run."""
 
 import inspect
+import random
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +58,9 @@ def python_policy(
     if isinstance(call, NowAndFuture) and call.horizon and horizon is None:
         _check_horizon(plain, rows, expected)
     if not isinstance(rows, Log):
-        plain = _without_memory(plain, trial, expected)
+        if not _only_draws(source):
+            _check_no_memory(plain, trial, expected)
+        plain = replace(plain, memoryless=True)
     if not source.rows and (traced := try_tracing(source, trial, expected)):
         return traced
     if source.rows:
@@ -175,11 +178,18 @@ def _first_run(source: PythonSource, trial: Trial) -> tuple[PythonSource, np.nda
     return source, trial.run(source)
 
 
-def _without_memory(source: PythonSource, trial: Trial, expected: np.ndarray) -> PythonSource:
+def _only_draws(source: PythonSource) -> bool:
+    """Whether the policy changed random generators of its own, and nothing else."""
+    held = leaves(source.original.values)
+    changed = [held.get(address) for address in source.changed()]
+    generators = np.random.Generator | np.random.RandomState | random.Random
+    return bool(changed) and all(isinstance(each, generators) for each in changed)
+
+
+def _check_no_memory(source: PythonSource, trial: Trial, expected: np.ndarray) -> None:
     forgetful = trial._replace(fresh=np.ones_like(trial.fresh))
     if not agree(forgetful.run(source), expected):
         raise InputError(
             f"{source.place}: the policy's action depends on its earlier calls. For a logged "
             "process it must depend on the state alone. Put what it remembers in a state column."
         )
-    return replace(source, memoryless=True)

@@ -4,14 +4,15 @@ import numpy as np
 
 from forerun.core.charts import Table
 from forerun.core.findings import Finding
-from forerun.study.process.evaluate import evaluator_for, start_result
+from forerun.estimators.process.logger import is_logger
+from forerun.study.process.evaluate import Scoreboard, evaluator_for
 from forerun.study.process.study import ProcessStudy
 from forerun.study.result import Result
 
 
 def check_process(study: ProcessStudy) -> Result:
     data, evaluator = study.data, evaluator_for(study, None, 0)
-    result = start_result(study, evaluator, "fqe")
+    result = Scoreboard(study, evaluator, "fqe").result
     result.job = "check"
     lengths = np.bincount(data.episode)
     facts: list[list[float | str | None]] = [
@@ -26,9 +27,11 @@ def check_process(study: ProcessStudy) -> Result:
         facts.append(["actions never tried in a visited state", int((counts == 0).sum())])
     result.tables.append(Table("data", "What was read", ["", "count"], facts))
     rows: list[list[float | str | None]] = []
-    for name, members in study.policies.items():
-        outside = sum(weight * evaluator.visits(policy).outside for weight, policy in members)
-        rows.append([name, 100 * outside, "no" if outside > evaluator.most_outside else "yes"])
+    for name, candidate in study.policies.items():
+        members = [(weight, each, evaluator.visits(each)) for weight, each in candidate.members]
+        outside = sum(weight * visits.outside for weight, _, visits in members)
+        covered = all(evaluator.covers(it) or is_logger(data, each) for _, each, it in members)
+        rows.append([name, 100 * outside, "yes" if covered else "no"])
     if rows:
         columns = ["policy", "outside the log (%)", "can be estimated"]
         result.tables.append(Table("range", "What the log covers", columns, rows))

@@ -13,14 +13,8 @@ from forerun.learning.game import Outcome
 from forerun.learning.process.learner import Learner, Settings, figure_of, mixture_of
 from forerun.learning.process.response import Response
 from forerun.policies.process.mixture import Mixture
-from forerun.study.process.evaluate import (
-    add_candidates,
-    add_policy,
-    evaluator_for,
-    start_result,
-)
+from forerun.study.process.evaluate import Scoreboard, evaluator_for
 from forerun.study.process.study import ProcessStudy
-from forerun.study.ranking import rank
 from forerun.study.result import Learned, Result
 
 LEARNED, SINGLE = "learned", "best_single"
@@ -34,9 +28,10 @@ def learn_process(
     The policy's `single` is the cheapest policy found that meets the limits on its own, or None.
     """
     main, evaluator = _main_cost(study), evaluator_for(study, regressor, seed)
-    result = start_result(study, evaluator, "fqe")
+    board = Scoreboard(study, evaluator, "fqe")
+    result = board.result
     result.job, result.ranked_by = "learn", main
-    add_candidates(result, study, evaluator)
+    board.add_candidates()
     names = [main, *result.limits]
     settings = Settings(**study.learn.model_dump(exclude={"minimise"}))
     learner = Learner(evaluator, [list(study.costs).index(name) for name in names], settings)
@@ -44,15 +39,15 @@ def learn_process(
         outcome, avoided = _play(learner, np.array(list(result.limits.values())))
     except DivergenceError as error:
         message = f"Fitted Q iteration diverged: {error}. Try another regressor or discount."
-        add_policy(result, study, LEARNED, NoAnswerError("diverged", message))
+        board.add(LEARNED, NoAnswerError("diverged", message))
         result.learned = Learned(certified=False, message=message)
         return result, None
     chosen = {LEARNED: outcome.mixture}
     if outcome.best_single is not None and len(outcome.mixture) > 1:
         chosen[SINGLE] = [(1.0, outcome.policies[outcome.best_single])]
     for name, members in chosen.items():
-        add_policy(result, study, name, _covered(figure_of(members), evaluator.most_outside))
-    rank(result.policies, main)
+        board.add(name, _covered(figure_of(members), evaluator.most_outside))
+    board.rank()
     result.charts += game_charts(outcome, names, learner.scale)
     if not outcome.converged:
         message = (
@@ -63,7 +58,8 @@ def learn_process(
     if not _conclude(result, settings.safe, avoided):
         return result, None
     mixture = mixture_of(outcome.mixture, study.data)
-    if outcome.best_single is not None:
+    single = SINGLE if SINGLE in chosen else LEARNED
+    if outcome.best_single is not None and not _no_gain(result, single, settings.safe):
         mixture.single = mixture_of([(1.0, outcome.policies[outcome.best_single])], study.data)
     if not mixture.storable:
         message = (
@@ -120,18 +116,35 @@ def _covered(figure: Figure, most: float) -> Figure | NoAnswerError:
     return NoAnswerError("not-covered", message)
 
 
+def _no_gain(result: Result, name: str, safe: bool) -> bool:
+    """Whether the logger met the limits, and this policy is not shown to cost less."""
+    if any(result.baseline[cost] > it + 1e-9 * abs(it) for cost, it in result.limits.items()):
+        return False
+    change = result.policies[name].costs[str(result.ranked_by)].change
+    most = None if change is None else change.high if safe else change.estimate
+    return most is None or most > 0
+
+
 def _conclude(result: Result, safe: bool, avoided: bool) -> bool:
     """Say what was learned, and return whether to hand it over."""
     policy, limits = result.policies[LEARNED], result.limits
     known = policy.costs[str(result.ranked_by)].estimate is not None
     over = [n for n, limit in limits.items() if (policy.costs[n].estimate or 0) > limit + 1e-9]
-    if known and (not limits or policy.verdict == "pass"):
+    no_gain = _no_gain(result, LEARNED, safe)
+    if known and not no_gain and (not limits or policy.verdict == "pass"):
         message = "It meets every limit with 95% confidence." if limits else "It has no limits."
         result.learned = Learned(certified=True, message=f"A policy was learned. {message}")
         return True
     code, keep = "not-certified", known and avoided
     if not known:
         message = "The log does not cover the best policy found, so none is handed over."
+    elif no_gain:
+        code, keep = "no-gain", False
+        message = (
+            f"The best policy found is not shown to have a lower {result.ranked_by} than the "
+            "logging policy, which broke no limit, so none is handed over. Keep the logging "
+            "policy, or log more episodes with more varied actions."
+        )
     elif over:
         code, keep = "limits-cannot-be-met", False
         message = (

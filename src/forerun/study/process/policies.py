@@ -1,23 +1,31 @@
 """A candidate for a logged process, reduced to what it does at each logged state."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from forerun.core.errors import InputError
-from forerun.core.signals import AS_LOGGED, CALENDAR, Read, Signals, spelled
-from forerun.logs.transitions.steps import Transitions
+from forerun.logs.transitions.steps import Transitions, total
 from forerun.policies.process.mixture import Mixture, load_mixture
 from forerun.policies.process.table import read_members
-from forerun.policies.rows import StateRows
 from forerun.study.policies import PolicySpec, as_spec
-from forerun.study.policy_loading import build_policy
-from forerun.study.process.spec import of_one_row
+from forerun.study.process.calling import (
+    are_chances,
+    as_chances,
+    caller,
+    draw,
+    signals_of,
+    stated_chances,
+)
 
-# Each member's weight and its policy: a row for each of the log's points.
-Candidate = list[tuple[float, np.ndarray]]
+
+@dataclass(frozen=True)
+class Candidate:
+    members: list[tuple[float, np.ndarray]]  # a weight, and a policy with a row for each point
+    draws: np.ndarray | None = None  # by point, where the policy's chances were counted from calls
 
 
 def load_candidate(
@@ -25,7 +33,7 @@ def load_candidate(
 ) -> tuple[Candidate, tuple[Path, ...]]:
     """The candidate, and the files that it came from."""
     space = data.space
-    signals = Signals(space.states, dict.fromkeys(space.actions, (-np.inf, np.inf)))
+    signals = signals_of(data, space.actions)
     table = given.get("table") if isinstance(given, Mapping) else given
     if hasattr(table, "columns"):  # a data frame
         return _from_table(table, data, place), ()
@@ -40,19 +48,22 @@ def load_candidate(
 
         target = PythonFile(path).load(spec.python.rpartition(":")[2], place)
     if isinstance(target, Mixture):
-        return target.policies(space, data.points, place), files
+        return Candidate(target.policies(space, data.points, place)), files
     if space.words:
         raise InputError(
             f"{place}: the column {next(iter(space.words))!r} holds text, which a {spec.kind} "
             "policy cannot read or set. Give the policy as a table, or number the column."
         )
     if hasattr(target, "probabilities"):
-        return [(1.0, _from_chances(target, spec, data, place))], files
+        return Candidate([(1.0, _from_chances(target, spec, data, place))]), files
     if data.points.ndim > 2:
-        actions = _call(target, data.points, place).reshape(len(data.points), -1)
+        at = np.arange(len(data.points))
+        actions = _call(target, data.points, place).reshape(len(at), -1)
+    elif stated := stated_chances(spec, data, place, folder):
+        return Candidate([(1.0, stated[1] @ _matching(stated[0], data, place))]), files
     else:
-        actions = _act(spec, signals, data, place, folder)
-    return [(1.0, _from_actions(actions, data, place))], files
+        at, actions = draw(caller(spec, space.actions, data, place, folder), data, place)
+    return _from_actions(at, actions, data, place), files
 
 
 def _from_table(source: Any, data: Transitions, place: str) -> Candidate:
@@ -62,34 +73,7 @@ def _from_table(source: Any, data: Transitions, place: str) -> Candidate:
             "true in [transitions]. Otherwise give a rule or a Python policy."
         )
     members: list[Any] = read_members(source, data.space, place)
-    return Mixture(data.space, members).policies(data.space, data.points, place)
-
-
-def _act(
-    spec: PolicySpec, signals: Signals, data: Transitions, place: str, folder: Path
-) -> np.ndarray:
-    """The action at each point. A rule runs in NumPy, so that it needs no JAX."""
-    columns, count = dict(zip(signals.states, data.points.T, strict=True)), len(data.points)
-    rules = spec.expressions(signals, place)
-    features = [each for group in spec.features(signals, place).values() for each in group]
-    for read in (read for each in (*rules, *features) for read in of_one_row(each, place).reads):
-        name = read.signal
-        if (name in CALENDAR or name.startswith(AS_LOGGED)) and name not in columns:
-            raise InputError(f"{place}: a logged process has no {spelled(name)}. Read its states.")
-    seen = {Read(name): column for name, column in columns.items()}
-    if rules:
-        actions = [each.evaluate(seen) for each in rules]
-    else:
-        import jax
-
-        from forerun.policies.host import raise_failure
-
-        with jax.enable_x64():
-            policy = build_policy(spec, place, StateRows(signals, columns), folder)
-            shown = {read: seen[read] for read in policy.reads}
-            actions = jax.device_get(policy.act(policy.start((count,)), shown, np.array(True))[1])
-            raise_failure(policy)
-    return np.column_stack([np.broadcast_to(each, count) for each in actions]).astype(float)
+    return Candidate(Mixture(data.space, members).policies(data.space, data.points, place))
 
 
 def _call(function: Any, points: np.ndarray, place: str) -> np.ndarray:
@@ -102,18 +86,31 @@ def _call(function: Any, points: np.ndarray, place: str) -> np.ndarray:
         ) from error
 
 
-def _from_actions(actions: np.ndarray, data: Transitions, place: str) -> np.ndarray:
+def _from_actions(at: np.ndarray, actions: np.ndarray, data: Transitions, place: str) -> Candidate:
+    """`at` is the point at which each of the `actions` was taken, in rising order."""
     # What a policy does at a state that only ever ends an episode does not matter.
-    used = np.zeros(len(actions), bool)
+    used = np.zeros(len(data.points), bool)
     used[data.state] = used[data.next_state[~data.terminal]] = True
+    used = used[at]
     if actions.shape[1] != len(data.space.actions) or not np.isfinite(actions[used]).all():
         raise InputError(
             f"{place}: the policy must give a finite number for each of "
             f"{', '.join(data.space.actions)} at every logged state. Correct it."
         )
-    actions = np.where(used[:, None], actions, actions[data.state[0]])
+    actions = np.where(used[:, None], actions, actions[used.argmax()])
     if data.space.choices is None:
-        return actions
+        return Candidate([(1.0, actions)])
+    draws = np.bincount(at)
+    policy = total(at, _matching(actions, data, place), len(draws)) / draws[:, None]
+    return Candidate([(1.0, policy)], draws if data.discrete and draws.max() > 1 else None)
+
+
+def _matching(actions: np.ndarray, data: Transitions, place: str) -> np.ndarray:
+    """For each action, 1 in the column of the logged choice that it is, if it is one."""
+    assert data.space.choices is not None
+    if actions.shape[1] != len(data.space.actions):
+        names = ", ".join(data.space.actions)
+        raise InputError(f"{place}.choices: give each choice a value for each of {names}.")
     same = [np.isclose(actions, each, 1e-6, 1e-9).all(1) for each in data.space.choices]
     first = np.cumsum(same, axis=0) == 1
     return (first & same).T.astype(float, order="C")
@@ -129,8 +126,8 @@ def _from_chances(target: Any, spec: PolicySpec, data: Transitions, place: str) 
 
     chances = _call(probabilities, data.points, place)
     shaped = chances.ndim == 2 and len(chances) == len(data.points)
-    if shaped and chances.min() >= 0 and np.allclose(chances.sum(1), 1, atol=1e-4):
-        chances = chances / chances.sum(1, keepdims=True)
+    if shaped and are_chances(chances):
+        chances = as_chances(chances)
         if chances.shape[1] == len(choices):
             return chances
         if choices.shape[1] == 1 and np.isin(choices, np.arange(chances.shape[1])).all():

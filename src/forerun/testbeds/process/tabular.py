@@ -36,13 +36,12 @@ class Process:
         return self.start @ self.state_values(policy)
 
     def mixture_value(self, mixture: Mixture) -> np.ndarray:
-        """In a state that its table lacks, a member is taken to act at random."""
         states, actions = ([(float(i),) for i in range(size)] for size in self.chance.shape[:2])
         value = np.zeros(len(self.costs))
         for weight, member in mixture.members:
             assert isinstance(member, Table)
             policy = member.chances(states, actions)
-            value += weight * self.value(policy + (1 - policy.sum(1, keepdims=True)) / len(actions))
+            value += weight * self.value(policy)
         return value
 
     def best_policy(self, prices: Sequence[float] | np.ndarray) -> np.ndarray:

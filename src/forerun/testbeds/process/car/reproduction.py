@@ -10,7 +10,7 @@ from forerun.learning.multipliers import ProjectedGradient
 from forerun.learning.process.fitted import FittedSearch
 from forerun.learning.process.learner import figure_of
 from forerun.learning.process.response import Response
-from forerun.study.process.evaluate import add_policy, evaluator_for, start_result
+from forerun.study.process.evaluate import Scoreboard, evaluator_for
 from forerun.study.process.learn import LEARNED
 from forerun.study.process.study import ProcessStudy, load_process
 from forerun.study.result import Result
@@ -48,8 +48,9 @@ def reproduce_car(
         evaluator_for(study, network, seed), evaluator_for(study, None, seed).regressor
     )
     outcome = _play(search)
-    result = start_result(study, search.evaluator, "fqe")
-    add_policy(result, study, LEARNED, figure_of(outcome.mixture))
+    board = Scoreboard(study, search.evaluator, "fqe")
+    board.add(LEARNED, figure_of(outcome.mixture))
+    result = board.result
     driven = {
         "online DQN": drive(car, dqn, TEST_TRACKS).mean(0),
         "logging driver": drive(car, noisy(dqn, NOISE, seed), TEST_TRACKS).mean(0),
