@@ -35,7 +35,7 @@ table = "shy.csv"
 """
 
 
-def process(folder, seed=0, limit=0.5, more=""):
+def process(folder, seed=0, limit=0.75, more=""):
     """One choice an episode: action 1 costs about 1 and has risk 1, action 0 about 3 and none."""
     folder.mkdir(parents=True, exist_ok=True)
     noise = np.random.default_rng(seed).normal(0, 0.1, 200)
