@@ -1,29 +1,29 @@
-"""Learn a controller from each of the suite's logs, and measure it in EnergyPlus.
+"""Learn a controller from each case's log, and measure it in EnergyPlus.
 
-    python -m benchmarks.learn SUITE report --record learn.jsonl
+    python -m benchmarks.learn CASE... --record learn.jsonl
 
-SUITE is the folder that benchmarks/suite/make.py wrote. Each finished row is added to the record,
-and a second run goes on from there. Costs are shown as ratios to the logging controller's.
+A case is a folder that benchmarks/suite/make.py or benchmarks/plants/make.py wrote. Each finished
+case is added to the record, and a second run goes on from there. Costs are ratios to today's.
 """
 
 import argparse
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from benchmarks.learn.foresight import foresight
-from benchmarks.learn.rivals import tuned_rule, unguarded
-from forerun.estimators.building.baseline import baseline
-from forerun.learning.building.imitation import pretrain
+from forerun.core.costs import Cost
+from forerun.core.parser import parse
+from forerun.core.signals import CLOCK
 from forerun.study.building.learn import learn
 from forerun.study.load import load_study
 from forerun.testbeds.scenario import Scenario
 from forerun.testbeds.simulation import simulate
 from forerun.testbeds.truth import costs_over, run_candidate
 
-ROWS = ("learned", "tuned rule", "imitation", "no safeguards", "foresight")
 OTHER_WEATHER = {  # a city with another climate, and the same season
     **{"newark": "denver", "illinois": "colorado-springs", "oklahoma-city": "newark"},
     **{"denver": "illinois", "colorado-springs": "newark"},
@@ -31,100 +31,116 @@ OTHER_WEATHER = {  # a city with another climate, and the same season
     **{"chicago": "golden", "sterling": "boulder", "golden": "sterling", "boulder": "chicago"},
     **{"fresno": "tampa", "phoenix": "tampa", "tampa": "fresno"},
 }
+# For a kWh that the study's tariff leaves out. Its electricity is 0.12, and 0.36 at the peak.
+PRICES = {"gas": 0.04, "heat": 0.12}
 
 
-def controller_for(row, study, scenario, runs):
-    """The policy, or None, and what else the row has to say."""
-    if row == "imitation":
-        return pretrain(study.log)[-1].policy, {}
-    if row == "no safeguards":
-        return unguarded(study), {}
-    if row == "foresight":
-        return foresight(study, scenario, runs.get("learned") or runs["logger"]), {}
-    if row == "tuned rule":
-        study = tuned_rule(study, scenario)
-    result, controller = learn(study)
-    costs = result.policies["learned"].costs
-    predicted = {n: c.estimate and c.estimate / result.baseline[n] for n, c in costs.items()}
-    notes = {"certified": controller is not None, "message": result.learned.message}
-    return controller and controller.policy, notes | {"predicted": predicted}
+def with_bill(study):
+    """A study with a tariff, set to minimise the bill for all its meters, and the bill's prices."""
+    if "bill" not in study.costs:
+        return study, {study.minimise: 1.0}
+    prices = {"bill": 1.0} | {name: price for name, price in PRICES.items() if name in study.costs}
+    text = " + ".join(f"{x} * ({study.costs[name].expression.text})" for name, x in prices.items())
+    names, values = (*study.log.signals.names, *CLOCK), {"step_hours": study.log.step / 3600}
+    total = Cost(parse(text, "total", names, study.log.step, values))
+    return replace(study, costs={**study.costs, "total": total}, minimise="total"), prices
 
 
-def measure(case, rows, elsewhere):
-    study, home = load_study(case / "study.toml"), Scenario.read(case / "testbed.json")
-    places = {"own": home}
-    if elsewhere:
-        places["other"] = home.changed(weather=OTHER_WEATHER[home.weather])
-    logged = {place: simulate(scenario) for place, scenario in places.items()}
-    limit = study.limits_for(baseline(study.log, study.costs))["comfort"]
-    runs = {"logger": logged["own"]}
-    for row in rows:
-        started = time.process_time()
-        policy, notes = controller_for(row, study, home, runs)
-        entry = {"case": case.name, "row": row, "seconds": time.process_time() - started, **notes}
-        for place, scenario in places.items():
-            if policy is None or (place == "other" and row == "foresight"):
+def best_candidate(case, study, prices):
+    """The lowest bill of the case's own candidates that truly keep every limit."""
+    truth = json.loads((case / "truth.json").read_text())
+    limits = study.limits_for(truth["baseline"])
+
+    def bill(costs):
+        return sum(price * costs[name] for name, price in prices.items())
+
+    passing = [c for c in truth["policies"].values() if all(c[n] <= x for n, x in limits.items())]
+    return min(map(bill, [truth["baseline"], *passing])) / bill(truth["baseline"])
+
+
+def safeguards(log, logged, run):
+    """The worst of each: travel as a share of what is allowed, and K beyond the logged range."""
+    travel = [
+        _travel(run, name) / max(1.5 * _travel(logged, name), high - low)
+        for name, (low, high) in log.signals.actions.items()
+    ]
+    zones = tuple(name for name in log.signals.states if 5 < log.column(name).mean() < 32)
+    was, now = logged.matrix(zones), run.matrix(zones)
+    beyond = max((was.min(0) - now.min(0)).max(), (now.max(0) - was.max(0)).max())
+    return {"travel": max(travel), "beyond K": beyond}
+
+
+def _travel(log, action):
+    return np.abs(np.diff(log.column(action))).mean() * log.steps_per_day
+
+
+def measure(case, elsewhere, network):
+    file = case / "described.toml"
+    study, prices = with_bill(load_study(file if file.exists() else case / "study.toml"))
+    study = replace(study, learn=replace(study.learn, network=network))
+    started = time.process_time()
+    result, controllers = learn(study)
+    entry = {
+        "case": case.name,
+        "seconds": time.process_time() - started,
+        "certified": result.learned.certified,
+        "message": result.learned.message,
+        "rule": result.learned.rule,
+        "with network": network,
+        "candidate": best_candidate(case, study, prices),
+    }
+    if not controllers:
+        return entry
+    main, log = study.minimise, study.log
+    entry["predicted"] = result.policies["learned"].costs[main].estimate / result.baseline[main]
+    home = Scenario.read(case / "testbed.json")
+    places = {"own": home, "other": home.changed(weather=OTHER_WEATHER[home.weather])}
+    for place, scenario in list(places.items())[: 1 + elsewhere]:
+        logged = simulate(scenario)
+        before = costs_over(logged, log, study.costs)
+        for folder, controller in controllers.items():
+            if folder == "network" and place == "other":
                 continue
-            run = run_candidate(study.log, scenario, policy)
-            runs.setdefault(row, run)
-            before, after = (
-                costs_over(each, study.log, study.costs) for each in (logged[place], run)
-            )
-            entry[f"{place} energy"] = after[study.minimise] / before[study.minimise]
-            entry[f"{place} comfort"] = after["comfort"] / before["comfort"]
-            entry[f"{place} held"] = after["comfort"] <= study.limits_for(before)["comfort"]
-            if place == "other":
-                entry["other under the study's limit"] = after["comfort"] <= limit
-        yield entry
+            label = place if folder == "controller" else folder
+            run = run_candidate(log, scenario, controller.policy, logged)
+            after, limits = costs_over(run, log, study.costs), study.limits_for(before)
+            entry[f"{label} cost"] = after[main] / before[main]
+            entry[f"{label} of limit"] = max(after[name] / x for name, x in limits.items())
+            entry |= safeguards(log, logged, run) if label == "own" else {}
+    return entry
 
 
 def summary(entries):
-    """A run that is not certified keeps the logging controller, and saves nothing."""
-    table = pl.DataFrame(entries, infer_schema_length=None)
-    columns = [pl.len().alias("cases"), pl.col("seconds").mean().round(0)]
-    if "certified" in table.columns:
-        columns.append(pl.col("certified").sum())
-    for place in (each for each in ("own", "other") if f"{each} energy" in table.columns):
-        columns += [
-            (100 - 100 * pl.col(f"{place} energy").fill_null(1).mean()).alias(f"{place} saved %"),
-            pl.col(f"{place} comfort").mean(),
-            pl.col(f"{place} comfort").max().alias(f"{place} worst"),
-            pl.col(f"{place} held").sum(),
-        ]
-    columns.append(pl.col("^.* limit$").sum())
-    by_case = table.select(pl.exclude("message", "predicted", "^.* (held|limit)$"))
+    """A run that is not certified keeps today's controller, and saves nothing."""
+    table = pl.DataFrame([each | {"rule": None} for each in entries], infer_schema_length=None)
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
-        print(by_case.sort("row", maintain_order=True))
-        print(table.group_by("row", maintain_order=True).agg(columns))
+        print(table.drop("message", "rule"))
+    costs = np.array([each.get("own cost", 1.0) for each in entries])
+    print(f"certified: {table['certified'].sum()} of {len(table)}")
+    print(f"mean saving: {1 - costs.mean():.1%}")
+    print(f"better than every passing candidate: {(costs < table['candidate'].to_numpy()).sum()}")
+    for column in (name for name in table.columns if name.endswith("of limit")):
+        print(f"{column}: {(table[column] <= 1).sum()} of {table[column].count()} within")
+    if pairs := [each for each in entries if each["with network"] and each["certified"]]:
+        rule = sum(1 - each["own cost"] for each in pairs if each["rule"])
+        network = sum(1 - each.get("network cost", each["own cost"]) for each in pairs)
+        print(f"the rule's share of the network's saving: {rule / network:.0%}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("suite", type=Path)
-    parser.add_argument("part", choices=("tune", "report"))
+    parser.add_argument("cases", type=Path, nargs="+")
     parser.add_argument("--record", type=Path, required=True)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--only", nargs="+", default=[""], help="beginnings of case names")
     parser.add_argument("--own-weather", action="store_true", help="skip the other weather")
+    parser.add_argument("--no-network", action="store_true", help="search only the rule")
     options = parser.parse_args()
     options.record.touch()
-    entries = [json.loads(line) for line in options.record.read_text().splitlines()]
-    done = {(entry["case"], entry["row"]) for entry in entries}
-    # Savings are judged on a meter, and the blind logs are made to be unanswerable.
-    cases = [
-        case
-        for case in sorted((options.suite / options.part).iterdir())
-        if case.name.startswith(tuple(options.only))
-        and not (case.name.startswith("blind") or case.name.endswith("nometer"))
-    ]
-    for case in cases:
-        rows = [row for row in options.rows if (case.name, row) not in done]
-        for entry in measure(case, rows, not options.own_weather) if rows else ():
-            entries.append(entry)
-            with options.record.open("a") as record:
-                print(json.dumps(entry, default=bool), file=record)
-    names = {case.name for case in cases}
-    summary([each for each in entries if each["case"] in names and each["row"] in options.rows])
+    entries = {e["case"]: e for e in map(json.loads, options.record.read_text().splitlines())}
+    for case in (each for each in options.cases if each.name not in entries):
+        entries[case.name] = measure(case, not options.own_weather, not options.no_network)
+        with options.record.open("a") as record:
+            print(json.dumps(entries[case.name]), file=record)
+    summary([entries[case.name] for case in options.cases])
 
 
 if __name__ == "__main__":

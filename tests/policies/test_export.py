@@ -10,8 +10,9 @@ from controller_cases import drive, rule_of, two_zone_log
 from forerun.core.costs import Cost
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK
-from forerun.learning.building.start import first_policy
+from forerun.learning.building.start import blank_network
 from forerun.policies.networks.lstm import Lstm
+from forerun.policies.networks.trimmed import Trimmed
 from forerun.policies.stored.controller import Controller
 
 LOG = two_zone_log()
@@ -20,16 +21,22 @@ TARIFF = Cost(parse("heat * where(weekday < 5 and hour > 7, 3, 1)", "test", ("he
 
 
 def shaken(policy):
-    """An imitation leaves many weights at zero, which would hide their part of the graph."""
+    """A blank network has many weights at zero, which would hide their part of the graph."""
     loop = replace(policy.loop, recent=policy.loop.recent + 0.1)
     return replace(policy, loop=loop, output=policy.output + 0.01)
 
 
 POLICIES = {
     "lstm": Lstm.untrained(LOG, np.random.default_rng(0)),
-    "feedback": shaken(first_policy(LOG, np.random.default_rng(0), [TARIFF])),
+    "feedback": shaken(blank_network(LOG, np.random.default_rng(0), [TARIFF])),
     "lstm with nothing given": Lstm.untrained(BARE, np.random.default_rng(0)),
-    "feedback with nothing given": first_policy(BARE, np.random.default_rng(0)),
+    "feedback with nothing given": blank_network(BARE, np.random.default_rng(0)),
+    "trimmed": Trimmed(
+        rule_of("40 + setpoint - north", "where(hour > 7, 70, 30)"),
+        shaken(blank_network(LOG, np.random.default_rng(0))),
+        np.array([9.0, 0.5]),
+        np.array([[16.0, 16], [23, 23], [1, 1]]),
+    ),
     "constant": rule_of("30", "40"),
     "every operation": rule_of(
         "where(north < 20 and not south >= 19 or hour == 3, 30, 40) + outdoor % 3 - outdoor // 2"

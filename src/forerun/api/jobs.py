@@ -112,20 +112,21 @@ def learn(
 
 
 def run_learn(run: Run) -> Result:
-    controller: Any
     if run.is_building:
         run.refuse("regressor")
         from forerun.study.building.learn import learn
 
-        result, controller = learn(run.study, **run.options)
-    else:
-        from forerun.study.process.learn import learn_process
+        result, controllers = learn(run.study, **run.options)
+        folders = [_inside(folder, each) for folder, each in controllers.items()]
+        files = {name: content for folder in folders for name, content in folder.items()}
+        return run.finish(result, controllers.get("controller"), files)
+    from forerun.study.process.learn import learn_process
 
-        result, controller = learn_process(run.study, **run.options)
+    result, controller = learn_process(run.study, **run.options)
     if controller is None:
         return run.finish(result)
     files = _inside("controller", controller)
-    if not run.is_building and (table := controller.csv()):
+    if table := controller.csv():
         files["policy.csv"] = table.encode()
     return run.finish(result, controller, files)
 

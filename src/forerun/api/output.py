@@ -17,7 +17,7 @@ Files = Mapping[str, bytes]  # a path within the run's folder, and its content
 RESULT, REPORT = "result.json", "report.html"
 # The jobs that hand something over, and its names. An earlier run's must not pass for a new run's.
 DELIVERABLES = {
-    "learn": ("controller", "policy.csv"),
+    "learn": ("controller", "network", "policy.csv"),
     "imitate": ("controller", "checkpoints"),
     "trial": ("schedule.csv", "work_order.html"),
 }
@@ -59,7 +59,7 @@ def stale(out: Path, job: str) -> list[str]:
     """What an earlier run handed over. A user's own file of the same name is not among it."""
     if "controller" not in DELIVERABLES.get(job, ()):
         return []
-    names = ["controller"] * (out / "controller" / MANIFEST).is_file()
+    names = [name for name in ("controller", "network") if (out / name / MANIFEST).is_file()]
     table = out / "policy.csv"
     return names + [table.name] * (table.is_file() and table.read_bytes().startswith(b"member,"))
 

@@ -106,7 +106,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         minimise=spec.learn.minimise,
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),
-        learn=Learning(**spec.learn.model_dump(exclude={"minimise"}), notes=notes),
+        learn=Learning(**{key: x for key, x in spec.learn if key != "minimise"}, notes=notes),
         other_weather=partial(other_weather, reading),
     )
 

@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from controller_cases import two_zone_log
+from controller_cases import rule_of, two_zone_log
 
 from forerun.core.costs import Cost
 from forerun.core.estimates import Estimate
@@ -12,17 +14,19 @@ from forerun.estimators.building.assessment import Assessment
 from forerun.learning.building.certify import Target, Trial, certify
 from forerun.learning.building.context import choose_context, context_of
 from forerun.learning.building.costs import softened
+from forerun.learning.building.forecasts import misled, with_forecasts
 from forerun.learning.building.problem import held_out
 
 
-def trial(*rungs, limit=10.5):
+def trial(*rungs, limit=10.5, unsafe=()):
     """Each rung is the high ends of its heat and its comfort. Today costs 100 and 10."""
 
     def estimate(high):
         return Estimate() if high is None else Estimate(high - 1, high - 2, high)
 
     found = [Assessment({"heat": estimate(a), "comfort": estimate(b)}) for a, b in rungs]
-    return Trial(Target(np.ones(1, bool), {"heat": 100, "comfort": 10}, {"comfort": limit}), found)
+    target = Target(np.ones(1, bool), {"heat": 100, "comfort": 10}, {"comfort": limit})
+    return Trial(target, found, [["a safeguard"] * (i in unsafe) for i in range(len(rungs))])
 
 
 @pytest.mark.parametrize(
@@ -42,7 +46,25 @@ def test_rungs_are_tested_in_order_until_one_fails(rungs, outcome):
 
 def test_a_pass_on_the_training_days_is_not_enough():
     assert certify([0], trial((90, 12)), trial((90, 9)), "heat") == (0, "limits")
-    assert certify([0], trial((101, 9)), trial((90, 9)), "heat") == (0, "saving")
+    assert certify([0], trial((102, 9)), trial((90, 9)), "heat") == (0, "saving")
+
+
+def test_a_rung_that_breaks_a_safeguard_is_passed_over():
+    rungs = (99, 5), (90, 9), (80, 10)
+    assert certify([0, 1, 2], trial(*rungs), trial(*rungs, unsafe=[0, 2]), "heat")[0] == 1
+    assert certify([0], trial(*rungs), trial(*rungs, unsafe=[0]), "heat") == (0, "safety")
+
+
+def test_a_forecast_errs_more_further_ahead_and_a_timetable_not_at_all():
+    log = two_zone_log(days=120)
+    rule = rule_of("ahead(outdoor, 2) + outdoor", "ahead(outdoor, 40) + ahead(setpoint, 40)")
+    system = SimpleNamespace(weather=SimpleNamespace(outdoor="outdoor"), degree=1.8)
+    log = with_forecasts(log, system, [rule], np.random.default_rng(0))
+    told, exact = (
+        np.array(each.act(None, {read: log.read(read) for read in each.reads}, False)[1])
+        for each in (misled(rule, log), rule)
+    )
+    assert (told - exact).std(1) == pytest.approx([3.6 / 12**0.5, 3.6], rel=0.2)
 
 
 def test_meeting_a_limit_that_is_broken_today_needs_no_saving():

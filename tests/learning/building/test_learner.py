@@ -50,20 +50,36 @@ def learned():
     return learn(rooms.study(LOG, **DEMANDING))
 
 
-def test_the_controller_truly_saves_within_mean_peak_quantile_and_rate_limits(tmp_path):
-    result, controller = learned()
-    assert result.learned.certified and result.policies["learned"].verdict == "pass"
-    controller.save(tmp_path)
+@pytest.mark.parametrize(("folder", "name"), [("controller", "learned"), ("network", "network")])
+def test_both_truly_save_within_the_limits_and_the_safeguards(folder, name, tmp_path):
+    result, controllers = learned()
+    assert result.learned.certified and result.policies[name].verdict == "pass"
+    controllers[folder].save(tmp_path)
     truth, log = true_costs(load_controller(tmp_path), **DEMANDING)
     assert truth["heat"] < 0.96 * result.baseline["heat"]
-    assert truth["heat"] == pytest.approx(result.policies["learned"].costs["heat"].estimate, 0.03)
+    assert truth["heat"] == pytest.approx(result.policies[name].costs["heat"].estimate, 0.03)
     assert set(result.limits) == {"comfort", "comfort_q80", "peak"}
     assert all(truth[name] <= limit for name, limit in result.limits.items())
     assert np.abs(np.diff(log.column("north_power"))).max() <= 2 + 1e-9
+    for room in rooms.ROOMS:
+        travel = np.abs(np.diff(log.column(f"{room}_power"))).sum()
+        assert travel <= 1.5 * LOG[f"{room}_power"].diff().abs().sum()
+        assert log.column(room).min() > LOG[room].quantile(0.001) - 2.3
+
+
+def test_on_a_failed_sensor_the_other_room_stays_with_todays_controller():
+    controller = learned()[1]["controller"]
+    controller.reset()
+    now = {"north": -999, "south": 20, "outdoor": 2, "occupied": 1, "setpoint": 21}
+    future = {name: [value] * 96 for name, value in now.items()}
+    actions = controller.step(now | {"time": LOG["time"][40]}, future)
+    assert actions["south_power"] == pytest.approx(rooms.logger(now, future)["south_power"], 0.01)
+    assert actions["north_power"] == controller.fallback["north_power"]
+    assert controller.missing == ("north",)
 
 
 def test_the_deployed_controller_acts_as_it_did_in_the_rollout():
-    study, controller = rooms.study(LOG, **DEMANDING), learned()[1]
+    study, controller = rooms.study(LOG, **DEMANDING), learned()[1]["network"]
     log, rows = study.log, np.arange(300)
     model, policies = fit_building(log).ensemble.take(np.arange(1)), {"it": controller.policy}
     ((_, run),) = simulate(log, model, whole_log(log), policies, study.costs, rows)
@@ -91,7 +107,8 @@ def test_the_report_shows_the_trade_off_and_how_to_install_it():
 
 
 def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():
-    result, controller = learn(rooms.study(LOG, **TUNABLE))
+    result, controllers = learn(rooms.study(LOG, **TUNABLE))
+    (controller,) = controllers.values()
     truth, log = true_costs(controller)
     assert truth["heat"] < 0.97 * result.baseline["heat"]
     assert truth["comfort"] <= result.limits["comfort"]
@@ -104,8 +121,8 @@ def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():
 
 
 def test_a_limit_that_cannot_be_met_hands_over_nothing():
-    result, controller = learn(rooms.study(LOG, **TUNABLE, limits={"comfort": "0.01 * baseline"}))
-    assert controller is None and not result.learned.certified and result.learned.rule is None
+    result, controllers = learn(rooms.study(LOG, **TUNABLE, limits={"comfort": "0.01 * baseline"}))
+    assert not controllers and not result.learned.certified and result.learned.rule is None
     assert "limit on comfort" in result.learned.message
     assert result.policies["learned"].verdict == "fail"
 

@@ -17,6 +17,7 @@ from forerun.core.errors import InputError
 from forerun.core.policy import Policy
 from forerun.core.progress import reporter
 from forerun.core.signals import Read
+from forerun.dynamics.rollout.compiling import compiled
 from forerun.dynamics.rollout.episodes import Episodes
 from forerun.dynamics.rollout.scan import Dynamics, Rollout, rollout, stack
 from forerun.dynamics.rollout.tape import TRACED_MODELS, Tape, record
@@ -30,8 +31,6 @@ MAX_RESULTS = 50_000  # candidates times models that are held at once
 MAX_GROUPS = 16  # compile time grows with the structures in one piece
 VECTOR = 8  # models fill whole vector registers: a ragged end costs more than padding
 THREADS = min(4, os.cpu_count() or 1)
-
-_compiled = jax.jit(rollout)
 
 
 @dataclass(frozen=True)
@@ -193,4 +192,4 @@ def _part(
     dynamics: Dynamics, groups: list[Policy], tape: Tape, exact: bool, models: np.ndarray
 ) -> Rollout:
     with jax.enable_x64(exact):
-        return jax.device_get(_compiled(dynamics.take(models), groups, tape))
+        return jax.device_get(compiled(rollout)(dynamics.take(models), groups, tape))

@@ -23,6 +23,7 @@ class Assessment:
     terms: dict[str, ErrorTerms] = field(default_factory=dict)  # behind replay's intervals
     # From today's controller, where that is itself simulated and not simply logged.
     changes: dict[str, Estimate] = field(default_factory=dict)
+    probed: dict[str, np.ndarray] = field(default_factory=dict)  # a caller's own figures, by model
 
 
 def fewer_models(name: str, daily: dict[str, np.ndarray], fitted: int) -> tuple[Finding, ...]:

@@ -44,10 +44,12 @@ def replay_over(
     policies: Mapping[str, Policy],
     costs: Mapping[str, Cost],
     support: Support,
+    probes: Mapping[str, Cost] | None = None,
 ) -> list[dict[str, Assessment]]:
     """Run each policy once through the whole log, and assess it over each mask of the dates.
 
     If a policy is named TODAY, the others' changes from it are paired model by model.
+    `probes` are simulated too, and given by model with no interval.
     """
     logged, shares = logged_days(log, {**costs, WARMTH: support.probes[WARMTH]})
     stage, models = Stage(log, building.ensemble, costs), len(building.ensemble)
@@ -72,6 +74,7 @@ def replay_over(
                 each.experiment for each in extrapolation.relies_on if each.experiment
             ),
         )
+        found.probed.update({k: x.figure(daily[k], share) for k, x in (probes or {}).items()})
         refusals: list[Finding] = []
         for key, cost in costs.items():
             if not np.isfinite(daily[key]).all():
@@ -102,7 +105,7 @@ def replay_over(
         return replace(found, traceable=Traceable.of(run, stage, policies[name]))
 
     results: dict[str, list[Assessment]] = {}
-    watched, episodes = {**costs, **support.probes}, whole_log(log)
+    watched, episodes = {**costs, **support.probes, **(probes or {})}, whole_log(log)
     first = {name: each for name, each in policies.items() if name == TODAY}
     rest = {name: each for name, each in policies.items() if name != TODAY}
     for chosen in filter(None, (first, rest)):

@@ -8,6 +8,7 @@ import numpy as np
 from forerun.core.costs import Cost, whole_days
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import Forecast
+from forerun.dynamics.rollout.episodes import WARM_UP_DAYS
 from forerun.estimators.building.baseline import by_date, date_shares
 from forerun.logs.log import Log
 
@@ -46,6 +47,8 @@ def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Mis
     logged = daily_costs(log, cost)
     errors = daily_costs(replace(log, columns={**log.columns, **predicted}), cost) - logged
     errors = np.nan_to_num(errors, posinf=0, neginf=0)  # a prediction may leave a cost's domain
+    if len(errors) > 5 * WARM_UP_DAYS:  # at first, no model knows what heat the structure holds
+        errors[:WARM_UP_DAYS] = errors[WARM_UP_DAYS : 2 * WARM_UP_DAYS]
     size = float(np.sqrt(np.mean(errors**2)))
     spread = max(logged.std(), LEAST_SPREAD * abs(logged.mean()), 1e-12)
     stretches = np.array_split(errors, np.clip(len(errors) // 7, 1, STRETCHES))

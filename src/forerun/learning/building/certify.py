@@ -1,7 +1,8 @@
 """Test a ladder of controllers on days and models that had no part in their training."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from forerun.estimators.building.assessment import Assessment
 from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.replay import replay_over
 from forerun.estimators.building.support import Support
+from forerun.learning.building.forecasts import misled, with_forecasts
+from forerun.learning.building.safety import Safeguard, Safety
 from forerun.logs.log import Log
+
+SAFE_MODELS = 0.8  # the share of the models on which each safeguard must hold
+LEAST_SHARE = 0.6  # of a limit, that is left on days when today's controller cost next to nothing
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,12 @@ class Target:
 
 
 def _moved(limit: float, before: float, after: float) -> float:
-    """In proportion, unless the limit has little to do with a logged cost that is near zero."""
-    if before > 0 and after > 0 and limit <= 2 * before:
-        return limit * after / before
+    """In proportion, unless the limit has little to do with a logged cost that is near zero.
+
+    A week in which an operator ran the rooms warm has no discomfort, and must not ask for none.
+    """
+    if before > 0 and after >= 0 and limit <= 2 * before:
+        return limit * max(after / before, LEAST_SHARE)
     return limit + after - before if limit > before else limit
 
 
@@ -50,43 +59,64 @@ class Trial:
 
     target: Target
     found: list[Assessment]
+    broken: Sequence[list[Safeguard]]  # by each rung
 
-    def answered(self, rung: int) -> bool:
-        return all(self.found[rung].costs[name].high is not None for name in self.target.limits)
+    def answered(self, rung: int, minimise: str) -> bool:
+        costs = self.found[rung].costs
+        return all(costs[name].high is not None for name in (minimise, *self.target.limits))
 
     def within(self, rung: int) -> bool:
         return verdict(self.found[rung].costs, self.target.limits) == "pass"
 
-    def saves(self, rung: int, name: str) -> bool:
-        high = self.found[rung].costs[name].high
-        return high is not None and high < self.target.baseline[name]
+    def saves(self, rung: int, name: str, surely: bool) -> bool:
+        cost = self.found[rung].costs[name]
+        figure = cost.high if surely else cost.estimate
+        return figure is not None and figure < self.target.baseline[name]
 
 
 def try_out(
-    building: Building, rungs: Sequence[Policy], costs: Mapping[str, Cost], *targets: Target
+    building: Building,
+    support: Support,
+    safety: Safety,
+    rungs: Sequence[Policy],
+    costs: Mapping[str, Cost],
+    targets: Sequence[Target],
+    rng: np.random.Generator,
 ) -> list[Trial]:
-    named = {f"trial {i + 1}": policy for i, policy in enumerate(rungs)}
-    periods = [each.days for each in targets]
-    found = replay_over(periods, building.log, building, named, costs, Support.of(building))
-    return [Trial(t, list(each.values())) for t, each in zip(targets, found, strict=True)]
+    """Replay the rungs under forecast errors, and assess them for each target."""
+    log = with_forecasts(safety.log, building.system, rungs, rng)
+    named = {f"trial {i + 1}": misled(policy, log) for i, policy in enumerate(rungs)}
+    building, guards = replace(building, log=log), safety.safeguards
+    periods, probes = [each.days for each in targets], {n: x.cost for n, x in guards.items()}
+    support = replace(support, building=building)
+    assessed = replay_over(periods, log, building, named, costs, support, probes)
+
+    def broken(found: Assessment) -> list[Safeguard]:
+        figures = {name: np.quantile(x, SAFE_MODELS) for name, x in found.probed.items()}
+        return [each for name, each in guards.items() if figures[name] > each.limit]
+
+    return [
+        Trial(target, list(found.values()), list(map(broken, found.values())))
+        for target, found in zip(targets, assessed, strict=True)
+    ]
 
 
 def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) -> tuple[int, str]:
     """The rung to report, and "certified" or what stood in the way.
 
-    `order` runs from the most cautious rung to the boldest, and was fixed in training. Testing
-    stops at the first failure, so trying many rungs does not raise the chance of a false pass.
+    `order` runs from the most cautious rung to the boldest, and was fixed in training. Testing on
+    the whole log stops at the first failure, so trying many rungs does not raise the chance of a
+    false pass. The unseen days can only strike out more.
     """
-    answered = [rung for rung in order if unseen.answered(rung) and whole.answered(rung)]
+    answered = [rung for rung in order if all(t.answered(rung, minimise) for t in (unseen, whole))]
     if not answered:
         return order[len(order) // 2], "unanswered"
-    safe = []
-    for rung in answered:
-        if not (unseen.within(rung) and whole.within(rung)):
-            break
-        safe.append(rung)
+    guarded = [rung for rung in answered if not whole.broken[rung]]
+    if not guarded:
+        return answered[0], "safety"
+    safe = [rung for rung in takewhile(whole.within, guarded) if unseen.within(rung)]
     if not safe:
-        return answered[0], "limits"
+        return guarded[0], "limits"
 
     def cost(rung: int) -> float:
         estimate = whole.found[rung].costs[minimise].estimate
@@ -96,7 +126,7 @@ def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) ->
     better = [
         rung
         for rung in safe
-        if (unseen.saves(rung, minimise) and whole.saves(rung, minimise))
+        if (unseen.saves(rung, minimise, surely=False) and whole.saves(rung, minimise, surely=True))
         or not whole.target.met_today
     ]
     return (min(better, key=cost), "certified") if better else (min(safe, key=cost), "saving")

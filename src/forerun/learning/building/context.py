@@ -21,7 +21,7 @@ MOST_FROM_COSTS = 6
 def choose_context(log: Log, costs: Iterable[Cost]) -> Context:
     """The given signals, and the timetables that costs spell out, as a tariff does."""
     sources: list[tuple[Node, tuple[float, ...]]] = [
-        (Signal(Read(name)), TIMETABLE_HOURS if _is_timetable(log, name) else WEATHER_HOURS)
+        (Signal(Read(name)), TIMETABLE_HOURS if is_timetable(log, name) else WEATHER_HOURS)
         for name in log.signals.given
         if np.ptp(log.column(name))
     ]
@@ -55,13 +55,13 @@ def weather_axes(context: Context, log: Log) -> np.ndarray:
     """How the context moves with an error in all readings of one kind of weather, or in one."""
     plain = [node.read.signal if isinstance(node, Signal) else "" for node in context.programs]
     signals = np.array(["", "", *plain])
-    weather = [name for name in log.signals.given if not _is_timetable(log, name)]
+    weather = [name for name in log.signals.given if not is_timetable(log, name)]
     together = np.array([signals == name for name in weather]).reshape(-1, len(signals)).T
     errors = np.hstack([together, 0.5 * np.eye(len(signals))[:, together.any(1)]])
     return np.asarray(context.whiten @ errors)
 
 
-def _is_timetable(log: Log, name: str) -> bool:
+def is_timetable(log: Log, name: str) -> bool:
     return name in log.signals.schedules or len(np.unique(log.column(name))) <= 4
 
 

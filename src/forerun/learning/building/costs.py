@@ -1,6 +1,6 @@
 """Costs as the learner trains on them: with slopes at their steps, and with a penalty."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -10,46 +10,40 @@ from forerun.core.costs import Cost
 from forerun.core.expressions import Expression, run
 from forerun.core.parser import template
 from forerun.core.tree import Call, Node, Number, call, fold, reads_of, with_operands
-from forerun.learning.building.start import evidence
+from forerun.learning.building.problem import Problem
 from forerun.logs.log import Log
 from forerun.policies.networks.layers import Scale
 
 # In shares of the main cost, were it so on every step.
-STRAYING = "0.2 * {0} + 2 * {0} ** 2".format("(max(x - high, low - x, 0) / width)")
-MOVING = "0.1 * ((x - before(x, 1)) / width) ** 2"
+STRAYING = "0.5 * {0} + 5 * {0} ** 2".format("(max(x - high, low - x, 0) / width)")
 # Training under the rate limit itself finds no slope while an action slews.
 RUSHING = "10 * max(abs(x - before(x, 1)) - 0.9 * rate, 0) / width"
 PARTING = "0.15 * likeness ** 8 * ((x - centre - slope * y) / spread) ** 2"
 _SIGNS = {"greater": 1, "greater_equal": 1, "less": -1, "less_equal": -1}
 
 
-def penalty(log: Log, rate_limit: Mapping[str, float]) -> Cost:
+def penalty(problem: Problem) -> Cost:
     """For going where the log gives no evidence, and for moves past a rate limit.
 
-    It gives none for states outside its range, for restless actions, which excite dynamics that
-    it barely shows, or for parting actions that always moved together.
+    It gives none for states near the ends of their safe range, or for parting actions that always
+    moved together.
     """
-    terms = []
-    for text, signals, count, values in _terms(log, rate_limit):
+    log, terms = problem.log, []
+    for text, signals, count, values in _terms(problem):
         values["share"] = 1 / count / log.steps_per_day
         terms.append(template(f"share * ({text})", signals, values))
     return Cost(Expression("penalty", reduce(partial(call, "add"), terms)))
 
 
-def _terms(
-    log: Log, rate_limit: Mapping[str, float]
-) -> Iterator[tuple[str, dict[str, str], int, dict[str, float]]]:
+def _terms(problem: Problem) -> Iterator[tuple[str, dict[str, str], int, dict[str, float]]]:
     """Each term's text, its signals, how many of its kind there are, and its numbers."""
-    states, actions = log.signals.states, tuple(log.signals.actions)
-    for text, names in ((STRAYING, states), (MOVING, actions)):
-        for name, (low, high) in zip(names, evidence(log, names).T.tolist(), strict=True):
-            yield (
-                text,
-                {"x": name},
-                len(names),
-                {"low": low, "high": high, "width": high - low or 1},
-            )
-    for name, rate in rate_limit.items():
+    log, ranges = problem.log, problem.safety.ranges
+    actions = tuple(log.signals.actions)
+    for name, (low, high) in ranges.items():
+        width = float(np.ptp(log.column(name))) or 1.0
+        numbers = {"low": low + 0.05 * width, "high": high - 0.05 * width, "width": width}
+        yield STRAYING, {"x": name}, len(ranges), numbers
+    for name, rate in problem.rate_limit.items():
         width = float(np.ptp(log.column(name))) or 1.0
         yield RUSHING, {"x": name}, len(actions), {"rate": rate, "width": width}
     values, scale = log.matrix(actions), Scale.of(log, actions)

@@ -1,33 +1,21 @@
 """The constrained game for a building, and the ladder of controllers that it leaves to certify."""
 
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import jax
 import numpy as np
 
 from forerun.core.policy import Policy
 from forerun.learning.building.problem import Problem
-from forerun.learning.game import Outcome, play
+from forerun.learning.game import play
 from forerun.learning.multipliers import best_mixture
 
-ROUNDS = 7
-FIRST_MULTIPLIER = 0.08
-LONGEST_STRIDE = 0.9  # of a multiplier's logarithm, in a round
-BOLDER = 0.5  # times the game's last multipliers
-SAFER = (2.0, 2.5, 4.0)  # times the multipliers before
+ROUNDS = 2
+LONGEST_STRIDE = 0.6  # of a multiplier's logarithm, in a round
+ROOM = 0.05  # the share of each limit that the game leaves unused
+SAFER = (3.0, 4.0)  # times the multipliers before
 BETWEEN = 4  # rungs from one response to the next
-
-
-@dataclass(frozen=True)
-class Ladder:
-    """Controllers that range from bold to cautious about the limits."""
-
-    rungs: list[Any]  # policies of the best response's own type
-    game: Outcome
 
 
 class Steady:
@@ -39,8 +27,8 @@ class Steady:
 
     bound = 30.0
 
-    def __init__(self, limits: int) -> None:
-        self.multipliers = np.full(limits, FIRST_MULTIPLIER)
+    def __init__(self, multipliers: np.ndarray) -> None:
+        self.multipliers, limits = multipliers, len(multipliers)
         self._stride, self._heading = np.full(limits, LONGEST_STRIDE), np.zeros(limits)
 
     def update(self, pool: np.ndarray, latest: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,31 +43,38 @@ class Steady:
         return False
 
 
-def climb(problem: Problem, respond: Callable[[np.ndarray], Policy], start: Policy) -> Ladder:
-    """Play the game, then respond to lower and higher multipliers, and fill in between."""
-    player = Steady(len(problem.limits))
+def climb(
+    problem: Problem, respond: Callable[[np.ndarray], Policy], start: Policy, first: np.ndarray
+) -> list[Policy]:
+    """Controllers from the most cautious to the boldest.
+
+    Play the game from the multipliers `first`, then respond to higher ones, and fill in
+    between.
+    """
+    player = Steady(first)
     game = play(
         respond,
-        lambda policy: problem.evaluate(policy)[0],
-        problem.scaled_limits,
+        lambda policy: problem.evaluate(policy).costs[0],
+        problem.aimed(ROOM),
         player,
         rounds=ROUNDS,
         patience=ROUNDS,
         known=[start],
     )
-    middle = respond(player.multipliers)
-    bolder = copy(respond)(BOLDER * player.multipliers)  # a branch: the rest go on from `middle`
-    anchors, multipliers = [bolder, middle], player.multipliers
+    anchors, multipliers = [game.policies[-1]], player.multipliers
     for factor in SAFER:
         # Limits pull against each other, so the one with least room gains most.
-        excess = np.clip(problem.evaluate(anchors[-1])[0, 1:] - problem.scaled_limits, -0.5, 0.5)
+        excess = np.clip(
+            problem.evaluate(anchors[-1]).costs[0, 1:] - problem.aimed(2 * ROOM), -0.5, 0.5
+        )
         multipliers = multipliers * factor * np.exp(3 * (excess - excess.max()))
         # A limit with room on these days may have none on others, so caution covers them all.
         multipliers = np.maximum(multipliers, 0.5 * multipliers.max())
         anchors.append(respond(multipliers))
     shares = np.arange(BETWEEN) / BETWEEN
     rungs = [blend(a, b, share) for a, b in pairwise(anchors) for share in shares]
-    return Ladder([*rungs, anchors[-1]], game)
+    # One at a time, as in the game, so that nothing more is compiled.
+    return sorted([*rungs, anchors[-1]], key=lambda rung: problem.evaluate(rung).excess[0])
 
 
 def blend(first: Policy, second: Policy, share: float) -> Policy:

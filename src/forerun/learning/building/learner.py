@@ -1,70 +1,174 @@
-"""From a building's log to one controller: train on some days, and certify on the others."""
+"""From a building's log to a rule and a network: search on some days, and certify on the others."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.policy import Policy
+from forerun.core.safeguards import Safeguards
 from forerun.dynamics.fit.building import Building, fit_building
+from forerun.estimators.building.support import Support
 from forerun.learning.building.certify import Target, Trial, certify, try_out
 from forerun.learning.building.gradient import Descent
-from forerun.learning.building.ladder import Ladder, climb
-from forerun.learning.building.problem import Problem, held_out
-from forerun.learning.building.start import first_policy
-from forerun.learning.building.tuning import Search
+from forerun.learning.building.ladder import climb
+from forerun.learning.building.problem import Problem, check_length, held_out
+from forerun.learning.building.rules.knobs import Family, own_family
+from forerun.learning.building.rules.language import Language
+from forerun.learning.building.rules.search import Search
+from forerun.learning.building.rules.sequences import Role, Sequences, roles_of
+from forerun.learning.building.rules.timetables import comfort_hours, dear_hours, wanted_level
+from forerun.learning.building.rules.today import Copy, todays_rules
+from forerun.learning.building.safety import Safety
+from forerun.learning.building.start import blank_network
 from forerun.logs.log import Log
+from forerun.policies.networks.trimmed import Trimmed
+from forerun.policies.rules import Rule
 
-TRAINING_MODELS = 24
+TRAINING_MODELS = 12
+BASE_AIM = 0.08  # how far inside its limits the rule beneath the network is
+SWITCHING_REACH = 0.8  # K that the network may add to a setpoint which also starts a fan
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a study asks of the learner."""
+
+    costs: Mapping[str, Cost]
+    minimise: str
+    target: Target
+    safeguards: Safeguards = field(default_factory=Safeguards)
+    rate_limit: Mapping[str, float] = field(default_factory=dict)
+    tune: Sequence[Expression] = ()  # a rule with free constants, in place of the usual sequences
+    today: Sequence[Expression] = ()  # a rule that gives the logged actions
+    network: bool = True
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The best rung of one ladder. `status` is "certified", or what stood in the way."""
+
+    status: str
+    policy: Policy
+    rule: list[Expression] | None  # as printed. A network has none
+    rung: int  # in the trials
+    ladder: range
+
+    @property
+    def certified(self) -> bool:
+        return self.status == "certified"
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """`status` is "certified", or what stood in the way: "unanswered", "limits" or "saving"."""
-
-    status: str
-    rung: int
-    policy: Policy
-    rule: list[str] | None  # a tuned rule's expression for each action
-    problem: Problem
-    ladder: Ladder
-    building: Building  # the models that certified it
+    minimise: str
+    rule: Offer
+    network: Offer | None
+    today: dict[str, Copy]
+    safety: Safety
+    building: Building  # the models that certified them
     unseen: Trial
     whole: Trial
 
+    @property
+    def best(self) -> Offer:
+        """The rule, unless only the network is certified."""
+        network = self.network
+        return network if network and network.certified and not self.rule.certified else self.rule
 
-def learn_building(
-    log: Log,
-    costs: Mapping[str, Cost],
-    minimise: str,
-    target: Target,
-    *,
-    seed: int = 0,
-    rate_limit: Mapping[str, float] | None = None,
-    rule: Sequence[Expression] | None = None,
-) -> Attempt:
-    """Train a feedback network or, given a `rule`, tune its free constants."""
-    rng, kept_back = np.random.default_rng(seed), held_out(log)
-    training = log.select(~kept_back[log.day])
+    @property
+    def beside(self) -> Offer | None:
+        """The network, where it is certified and saves more than a certified rule."""
+        network = self.network
+        both = network and network.certified and self.rule.certified
+        return (
+            network if network and both and self.saving(network) > self.saving(self.rule) else None
+        )
+
+    def saving(self, offer: Offer) -> float:
+        """As a share of today's cost."""
+        today = self.whole.target.baseline[self.minimise]
+        cost = self.whole.found[offer.rung].costs[self.minimise].estimate
+        return 0.0 if cost is None or not today else (today - cost) / abs(today)
+
+
+def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
+    check_length(log)
+    rng = np.random.default_rng(seed)
     # The certifying models are fitted to the whole log, with draws of their own.
-    models = fit_building(training, seed + 1, TRAINING_MODELS).ensemble
-    limits = target.on(~kept_back, log, costs).limits
-    problem = Problem(training, models, costs, minimise, limits, rate_limit or {})
-
-    search = None if rule is None else Search(problem, rule, rng)
-    if search:
-        ladder = climb(problem, search, search.start)
-        ladder = Ladder([search.policy(search.setting(each)) for each in ladder.rungs], ladder.game)
+    building, language = fit_building(log, seed), Language(log)
+    support, system, costs = Support.of(building), building.system, brief.costs
+    limited = [costs[name] for name in brief.target.limits]
+    roles = roles_of(tuple(log.signals.actions), system.parts, building.emitters)
+    needed = comfort_hours(log, limited, any(role.sign > 0 for role in roles.values()))
+    safety = Safety.of(log, system, brief.safeguards, limited, needed)
+    today = todays_rules(language, system, brief.today)
+    held = _held(language, roles, support, today)
+    if brief.tune:
+        family = own_family(language, brief.tune)
     else:
-        start = first_policy(training, rng, problem.relevant.values())
-        ladder = climb(problem, Descent(problem, start, rng), start)
+        dear = dear_hours(log, [costs[brief.minimise], *limited])
+        exact = {name: copy.rule.text for name, copy in today.items() if copy.exact}
+        wanted = wanted_level(log, system, limited, needed)
+        family = Family(
+            language, Sequences(language, safety, roles, held, needed, dear, wanted, exact)
+        )
 
-    excess = (problem.evaluate(*ladder.rungs)[:, 1:] - problem.scaled_limits).max(1)
-    building, rungs = fit_building(log, seed), [problem.guarded(each) for each in ladder.rungs]
-    unseen, whole = try_out(building, rungs, costs, target.on(kept_back, log, costs), target)
-    rung, status = certify(np.argsort(excess, kind="stable").tolist(), unseen, whole, minimise)
-    policy = ladder.rungs[rung]
-    text = search.text(policy) if search else None
-    return Attempt(status, rung, policy, text, problem, ladder, building, unseen, whole)
+    kept_back = held_out(log, system.weather.outdoor)
+    training = safety.log.select(~kept_back[log.day])
+    models = fit_building(training, seed + 1, TRAINING_MODELS).ensemble
+    problem = Problem(
+        training, models, costs, brief.minimise, brief.target, safety, support, brief.rate_limit
+    )
+    search = Search(problem, family, rng)
+    answerable = any(each.grade != "blind" for each in support.evidence)
+    if answerable or brief.tune:
+        search.run()
+    settings, networks = search.ladder(), list[Policy]()
+    reach = np.array([_reach(roles.get(name), held, safety) for name in log.signals.actions])
+    if brief.network and not brief.tune and answerable and reach.any():
+        base = Rule.of(family.printed(search.best(BASE_AIM)))
+        blank = blank_network(training, rng, problem.relevant.values())
+        safe = [(*ends, safety.unit(name)) for name, ends in safety.ranges.items()]
+        start = Trimmed(base, blank, reach, np.transpose(safe))
+        networks = climb(search.problem, Descent(problem, start, rng), start, search.prices())
+
+    rungs = [problem.guarded(each) for each in (*map(family.policy, settings), *networks)]
+    targets = brief.target.on(kept_back, log, costs), brief.target
+    unseen, whole = try_out(building, support, safety, rungs, costs, targets, rng)
+    rung, status = certify(ladder := range(len(settings)), unseen, whole, brief.minimise)
+    printed = family.printed(settings[rung])
+    rule, network = Offer(status, Rule.of(printed), printed, rung, ladder), None
+    if ladder := range(len(settings), len(rungs)):
+        rung, status = certify(ladder, unseen, whole, brief.minimise)
+        network = Offer(status, rungs[rung].inner, None, rung, ladder)
+    return Attempt(brief.minimise, rule, network, today, safety, building, unseen, whole)
+
+
+def _held(
+    language: Language, roles: Mapping[str, Role], support: Support, today: Mapping[str, Copy]
+) -> dict[str, str]:
+    """Today's rule for each action whose effect the log cannot show, if it shows some other's."""
+    actions = language.log.signals.actions
+    blind = [each.action for each in support.evidence if each.grade == "blind"]
+    held = [name for name in actions if name in blind]
+    held = [name for name in actions if name not in roles] if len(held) == len(actions) else held
+    return {
+        name: today[name].rule.text
+        if name in today and today[name].exact
+        else f"logged({language[name]})"
+        for name in held
+    }
+
+
+def _reach(role: Role | None, held: Mapping[str, str], safety: Safety) -> float:
+    """How far the network may move an action from the rule's."""
+    if role is None or role.action in held or any(role.action in g for g in safety.system.alike):
+        return 0.0
+    if role.control == "outdoor_air" and any(p.reads(role.action) for p in safety.ventilated):
+        return 0.0
+    if role.gates:
+        return SWITCHING_REACH * safety.system.degree * role.is_setpoint
+    return float(np.ptp(safety.log.signals.actions[role.action]))

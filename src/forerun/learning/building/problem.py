@@ -1,8 +1,9 @@
 """What a building's learner is given: which days, models of them, and the costs to trade."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -13,14 +14,31 @@ from forerun.core.errors import InputError
 from forerun.core.policy import Policy
 from forerun.dynamics.rollout.episodes import Episodes, Run, whole_log
 from forerun.dynamics.rollout.scan import Dynamics
-from forerun.dynamics.rollout.simulate import simulate
-from forerun.estimators.building.baseline import baseline
+from forerun.dynamics.rollout.simulate import Simulation, simulate
+from forerun.estimators.building.baseline import logged_days
+from forerun.estimators.building.intervals import cost_terms
+from forerun.estimators.building.standing import Standing
+from forerun.estimators.building.support import WARMTH, Support
+from forerun.learning.building.certify import Target
+from forerun.learning.building.safety import Safety
 from forerun.logs.log import Log
 from forerun.policies.stored.guard import Guarded
 
 FEWEST_DAYS = 14
 WINDOW_DAYS, WARM_UP_DAYS = 3, 1
 MOST_WINDOWS = 200
+MOST_WEEKS = 6
+SAFE_ROOM = 0.85  # the share of a safeguard's limit that training may use
+
+
+class Scores(NamedTuple):
+    """Of some policies. A limited cost is the top of its interval; an excess, a share of it."""
+
+    costs: Float[np.ndarray, "policies costs"]
+    excess: Float[np.ndarray, " policies"]  # over the tightest of the study's limits
+    seasonal: Float[np.ndarray, " policies"]  # the same on the coldest or the warmest days
+    unsafe: Float[np.ndarray, " policies"]  # over the tightest safeguard, less some room
+    unsure: Float[np.ndarray, " policies"]  # how far the main cost's interval reaches past today's
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +49,60 @@ class Problem:
     dynamics: Dynamics
     costs: Mapping[str, Cost]
     minimise: str
-    limits: Mapping[str, float]  # for these days
+    target: Target  # on the whole log, of which `log` is a part
+    safety: Safety
+    support: Support
     rate_limit: Mapping[str, float] = field(default_factory=dict)
-    caution: float = 1.0  # 0 trusts the mean model, wherever the policy takes it
+
+    def on_models(self, count: int) -> "Problem":
+        return replace(self, dynamics=self.dynamics.take(np.arange(count)))
 
     @property
     def names(self) -> list[str]:
-        return [self.minimise, *self.limits]
+        return [self.minimise, *self.target.limits]
 
     @property
     def relevant(self) -> dict[str, Cost]:
         return {name: self.costs[name] for name in self.names}
 
     @cached_property
+    def episodes(self) -> Episodes:
+        """The days on which policies are compared: of a long log, weeks that span its weather."""
+        runs, week = whole_log(self.log).runs[0], round(7 * self.log.steps_per_day)
+        if len(self.log) <= (MOST_WEEKS + 1) * week:
+            return Episodes([runs])
+        lead = round(self.log.steps_per_day)
+        pieces = [  # each opens with the day before it or, after a gap, with its own first day
+            np.concatenate([rows[:lead] - lead * (first - start >= lead), rows])
+            for start, stop in self.log.spans
+            for first in range(start, stop, week)
+            if len(rows := np.arange(first, min(first + week, stop - 1))) >= 2 * lead
+        ]
+        if not pieces:
+            return Episodes([runs])
+        order = np.argsort([self._weather[rows].mean() for rows in pieces])
+        chosen = np.unique(order[np.linspace(0, len(order) - 1, MOST_WEEKS).round().astype(int)])
+        return Episodes([[Run(pieces[i], lead) for i in chosen]])
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        """On all those days, then on their coldest third and on their warmest."""
+        log, (runs,) = self.log, self.episodes.runs
+        scored = np.zeros(len(log), bool)
+        scored[np.concatenate([run.rows[run.warm_up :] for run in runs])] = True
+        days = np.flatnonzero(np.bincount(log.day, scored) > 0.5 * log.steps_per_day)
+        days = days[np.argsort((np.bincount(log.day, self._weather) / np.bincount(log.day))[days])]
+        third = max(len(days) // 3, 1)
+        masks = (np.isin(range(len(log.dates)), d) for d in (days, days[:third], days[-third:]))
+        return [self.target.on(mask, log, self.relevant) for mask in masks]
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return self.targets[0].limits
+
+    @cached_property
     def scale(self) -> np.ndarray:
-        logged = baseline(self.log, self.relevant)
+        logged = self.targets[0].baseline
         sizes = [max(abs(logged[name]), abs(self.limits.get(name, 0))) for name in self.names]
         return np.array([size or 1.0 for size in sizes])
 
@@ -53,22 +110,81 @@ class Problem:
     def scaled_limits(self) -> np.ndarray:
         return np.array(list(self.limits.values())) / self.scale[1:]
 
+    def aimed(self, room: float) -> np.ndarray:
+        """The scaled limits, less some room for the days that the learner does not see."""
+        return self.scaled_limits - room / self._sureness
+
     @property
     def deviations(self) -> np.ndarray:
         """How far into the models' bad cases each cost is taken, in standard deviations."""
-        return self.caution * np.array([1.0, *[2.0] * len(self.limits)])
+        return np.array([1.0, *[2.0] * len(self.limits)])
 
     def guarded(self, policy: Policy) -> Guarded:
         return Guarded.of(policy, self.log.signals, self.rate_limit)
 
-    def evaluate(self, *policies: Policy) -> np.ndarray:
-        """Each policy's bad-case costs over all the days, with shape (policies, costs)."""
+    def evaluate(self, *policies: Policy) -> Scores:
         named = {f"trial {i + 1}": self.guarded(policy) for i, policy in enumerate(policies)}
-        costs, episodes = self.relevant, whole_log(self.log)
-        runs = dict(simulate(self.log, self.dynamics, episodes, named, costs, exact=False))
-        figures = [runs[name].figures(costs) for name in named]
-        by_model = np.array([[each[name] for name in self.names] for each in figures])
-        return np.asarray(bad_case(by_model / self.scale[:, None], self.deviations))
+        costs = self._watched
+        runs = dict(simulate(self.log, self.dynamics, self.episodes, named, costs, exact=False))
+        share = runs["trial 1"].share
+        daily = {key: np.stack([runs[name].daily[key] for name in named], 1) for key in costs}
+
+        def figures(names: Iterable[str], days: np.ndarray) -> np.ndarray:
+            return np.stack([costs[n].figure(daily[n][days], share[days]) for n in names], 1)
+
+        found = [bad_case(figures(self.names, t.days), self.deviations) for t in self.targets]
+        highs = np.array([self._highs(named[name], runs[name]) for name in named])
+        found[0] = np.column_stack([found[0][:, 0], highs[:, 1:]])
+        excess = []
+        for target, figure in zip(self.targets, found, strict=True):
+            limits = np.array(list(target.limits.values()))
+            sizes = np.maximum(np.abs(limits), 0.5 * self.scale[1:])
+            excess.append(((figure[:, 1:] - limits) / sizes * self._sureness).max(1))
+        unsure = (highs[:, 0] - self.targets[0].baseline[self.minimise]) / self.scale[0]
+        most = np.array([each.limit for each in self.safety.safeguards.values()])
+        used = bad_case(figures(self.safety.safeguards, self.targets[0].days), np.ones(1)) / most
+        unsafe = np.log(np.maximum(used.max(1), 1e-3) / SAFE_ROOM)
+        costs_found = np.asarray(found[0] / self.scale)
+        return Scores(costs_found, excess[0], np.maximum(*excess[1:]), unsafe, unsure)
+
+    def _highs(self, policy: Policy, run: Simulation) -> list[float]:
+        """The top of each cost's interval, worked out as the certificate will."""
+        days, highs = self.targets[0].days, []
+        share, daily = run.share[days], {key: each[days] for key, each in run.daily.items()}
+        steps, logged = share * self.log.steps_per_day, self._logged
+        beyond = self.support.extrapolation(daily, steps, logged[WARMTH])
+        endless = np.tile([-1e30, 1e30], (len(share), 1))
+        for standing in self._standings:
+            name, doubts = standing.name, standing.doubts(policy, beyond, False)
+            terms = cost_terms(standing.cost, daily[name], logged[name], share, doubts, endless)
+            highs.append(terms.interval().high or 0.0)
+        return highs
+
+    @cached_property
+    def _watched(self) -> dict[str, Cost]:
+        safeguards = {name: each.cost for name, each in self.safety.safeguards.items()}
+        return self.relevant | safeguards | self.support.probes
+
+    @cached_property
+    def _logged(self) -> dict[str, np.ndarray]:
+        daily, _ = logged_days(self.log, self._watched)
+        return {name: each[self.targets[0].days] for name, each in daily.items()}
+
+    @cached_property
+    def _standings(self) -> list[Standing]:
+        return [Standing(self.support, name, self.costs[name]) for name in self.names]
+
+    @property
+    def _sureness(self) -> np.ndarray:
+        """A little room under a limit on a meter is worth as much as a lot under one on comfort."""
+        states = self.log.signals.states
+        reads = (self.costs[name].expression.reads for name in self.limits)
+        return np.array([1 if any(r.signal in states for r in own) else 3 for own in reads])
+
+    @property
+    def _weather(self) -> np.ndarray:
+        outdoor = self.safety.system.weather.outdoor
+        return self.log.column(outdoor) if outdoor else np.arange(len(self.log), dtype=float)
 
 
 def bad_case(
@@ -77,16 +193,29 @@ def bad_case(
     return by_model.mean(-1) + deviations * (by_model.var(-1) + 1e-12) ** 0.5
 
 
-def held_out(log: Log) -> np.ndarray:
-    """Which of the log's dates are kept for certification: the middle week of each three."""
+def check_length(log: Log) -> None:
     days = log.usable.sum() / log.steps_per_day
     if days < FEWEST_DAYS - 0.5:
         raise InputError(
             f"learning needs {FEWEST_DAYS} days of log, so that some can be kept back to certify "
             f"the controller, and this log has {days:.1f}. Export a longer period."
         )
+
+
+def held_out(log: Log, outdoor: str | None = None) -> np.ndarray:
+    """Which of the log's dates are kept for certification: one week of each three.
+
+    The learner is left the hardest weather if it can be, since it must hold there too.
+    """
     count = len(log.dates)
-    return np.arange(count) // min(7, round(count / 3)) % 3 == 1
+    masks = [np.arange(count) // min(7, round(count / 3)) % 3 == week for week in (1, 0, 2)]
+    if outdoor is None:
+        return masks[0]
+    rows = np.bincount(log.day)
+    daily, whole = np.bincount(log.day, log.column(outdoor)) / rows, rows > rows.max() / 2
+    strain = np.abs(daily - np.median(log.column(log.signals.states[0]))) * whole
+    fair = [mask for mask in masks if 0.24 <= rows[mask].sum() / len(log) <= 0.42] or masks[:1]
+    return max(fair, key=lambda mask: strain[~mask].max())
 
 
 def training_windows(log: Log) -> Episodes:

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from forerun.core.arrays import Array
 from forerun.core.signals import Read
 from forerun.policies.networks.feedback import Feedback
-from forerun.policies.networks.layers import fixed
+from forerun.policies.networks.layers import fixed, gather
 from forerun.policies.rules import Rule
 
 
@@ -20,6 +20,8 @@ class Trimmed(eqx.Module):
     inner: Rule
     network: Feedback
     reach: Float[Array, " actions"]  # the most that the network may add or take away
+    # Each state's safe range, and the distance from its ends over which the trim fades out.
+    safe: Float[Array, "3 states"]
 
     @property
     def reads(self) -> tuple[Read, ...]:
@@ -44,5 +46,8 @@ class Trimmed(eqx.Module):
         _, wanted = jax.lax.stop_gradient(self.inner).act(None, seen, False)
         base = jnp.stack([jnp.broadcast_to(each, memory.shape[1:]) for each in wanted])
         memory, trimmed = loop.respond(memory, seen, offset + loop.action_scale.to_unit(base), gain)
-        reach = fixed(self.reach, base)
-        return memory, list(jnp.clip(jnp.stack(trimmed), base - reach, base + reach))
+        reach, states = fixed(self.reach, base), gather(seen, loop.states)
+        low, high, fade = (fixed(each, states) for each in self.safe)
+        near = jnp.clip(1 - jnp.minimum(states - low, high - states) / fade, 0, 1).sum(0)
+        trim = jnp.clip(jnp.stack(trimmed) - base, -reach, reach) * jnp.maximum(1 - near, 0)
+        return memory, list(base + trim)

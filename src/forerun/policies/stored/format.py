@@ -42,7 +42,7 @@ _TYPES: dict[str, tuple[type, dict[str, str]]] = {
         _alike("states state_scale action_scale low high margins rates proportional recent"),
     ),
     # Since format 2.
-    "trimmed": (Trimmed, _alike("inner network reach")),
+    "trimmed": (Trimmed, _alike("inner network reach safe")),
     "supervised": (Supervised, _alike("inner today copied stated fallback ranges climate")),
     "climate": (Climate, _alike("outdoor scale covered zones safe")),
 }

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-import numpy as np
-
+from forerun.core.arrays import Array
 from forerun.core.signals import CALENDAR, MONTH, Read, spelled
 from forerun.policies.stored.readings import LARGEST, is_possible
 
@@ -16,7 +15,7 @@ class Inputs:
     """Keeps the past values that the policy reads. Before the first, it reads the first."""
 
     def __init__(
-        self, reads: Sequence[Read], ranges: np.ndarray, late: Sequence[str], step: float
+        self, reads: Sequence[Read], ranges: Array, late: Sequence[str], step: float
     ) -> None:
         """`late` names the actions and meters, which are known only once their step is over."""
         self.reads = [r if r.signal == MONTH else Read(spelled(r.signal), r.offset) for r in reads]

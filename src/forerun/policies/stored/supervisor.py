@@ -63,7 +63,7 @@ class Climate(eqx.Module):
 
 class Decision(NamedTuple):
     memory: tuple[Memory, Array | None]
-    actions: list[Array]
+    actions: Sequence[Array]
     status: Float[Array, "*lanes"]  # an index into STATUS
     possible: list[Array]  # for each read
     outside: Bool[Array, "*lanes"]
@@ -122,7 +122,7 @@ class Supervised(eqx.Module):
             read: is_possible(seen[read], self.ranges[i, 0], self.ranges[i, 1], jnp)
             for i, read in enumerate(self.reads)
         }
-        own, outside, straying = memory[1], jnp.asarray(False), jnp.asarray(False)
+        own, outside, straying = memory[1], _any([]), _any([])
         if (climate := self.climate) and own is not None:
             outdoor = climate.outdoor
             own, swapped, outside = climate.watch(own, seen[outdoor], possible[outdoor])
@@ -135,7 +135,7 @@ class Supervised(eqx.Module):
         actions, status = [], jnp.asarray(0.0)
         programs = zip(self.today.programs, self.today.constants, strict=True)
         for i, value in enumerate(wanted):
-            standby, usable = self.fallback[i], jnp.asarray(False)
+            standby, usable = self.fallback[i], _any([])
             if self.copied[i]:
                 program, constants = next(programs)
                 copy = run(program, constants, seen, jnp)

@@ -6,13 +6,23 @@ from forerun.logs.log import Log
 
 
 def learning_charts(attempt: Attempt) -> list[Chart]:
-    problem = attempt.problem
-    curves = [_trade_off(attempt, name) for name in problem.limits if name != problem.minimise]
-    return [each for each in curves if each]
+    limited = [name for name in attempt.whole.target.limits if name != attempt.minimise]
+    return [chart for name in limited if (chart := _trade_off(attempt, name))]
+
+
+def safeguards(attempt: Attempt) -> Table:
+    broken = attempt.whole.broken[attempt.best.rung]
+    rows: list[list[float | str | None]] = [
+        [each.promise, "no" if each in broken else "yes", each.key]
+        for each in attempt.safety.safeguards.values()
+        if attempt.best.status != "unanswered"
+    ]
+    caption = "These hold whatever the study's costs leave out. [learn.safety] relaxes each."
+    return Table("learning", "Safeguards", ["safeguard", "kept", "setting"], rows, caption)
 
 
 def certificate(log: Log, attempt: Attempt) -> Table:
-    target, found = attempt.unseen.target, attempt.unseen.found[attempt.rung]
+    target, found = attempt.unseen.target, attempt.unseen.found[attempt.best.rung]
     rows: list[list[float | str | None]] = []
     for name, cost in found.costs.items():
         values = target.baseline[name], cost.estimate, cost.low, cost.high, target.limits.get(name)
@@ -26,10 +36,11 @@ def certificate(log: Log, attempt: Attempt) -> Table:
 
 
 def _trade_off(attempt: Attempt, name: str) -> Chart | None:
-    main, target = attempt.problem.minimise, attempt.whole.target
+    main, target = attempt.minimise, attempt.whole.target
+    rungs = [attempt.whole.found[rung] for rung in attempt.best.ladder]
     points = sorted(
         (x.estimate, y.estimate, y.low, y.high)
-        for x, y in ((each.costs[name], each.costs[main]) for each in attempt.whole.found)
+        for x, y in ((each.costs[name], each.costs[main]) for each in rungs)
         if x.estimate is not None and y.estimate is not None
     )
     if not points:
@@ -47,8 +58,8 @@ def _trade_off(attempt: Attempt, name: str) -> Chart | None:
         ),
         Series("limit", [target.limits[name]] * 2, span, style="dashed", reference=True),
     ]
-    chosen = attempt.whole.found[attempt.rung].costs
-    if attempt.status == "certified" and (across := chosen[name].estimate) is not None:
+    chosen = attempt.whole.found[attempt.best.rung].costs
+    if attempt.best.certified and (across := chosen[name].estimate) is not None:
         series.append(Series("learned", [across], [chosen[main].estimate], style="points"))
     caption = (
         f"What each step of {name} buys in {main}, over the whole log. A controller is handed "

@@ -19,13 +19,16 @@ def imitate(
     """The result, and the controller after each epoch."""
     if not 1 <= epochs <= MAX_EPOCHS:
         raise InputError(f"epochs must be from 1 to {MAX_EPOCHS:,}, not {epochs}.")
+    from forerun.dynamics.system.build import build_system
     from forerun.learning.building.imitation import pretrain
     from forerun.policies.stored.controller import Controller
 
     history = pretrain(study.log, epochs, seed)
-    options = study.learn
+    options, quantities = study.learn, build_system(study.log).quantities
     controllers = [
-        Controller.of(each.policy, study.log, options.rate_limit, options.fallback)
+        Controller.of(
+            each.policy, study.log, options.rate_limit, options.fallback, quantities=quantities
+        )
         for each in history
     ]
     losses = Series("loss", [n + 1.0 for n in range(epochs)], [each.loss for each in history])

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from forerun.core.errors import InputError, suggest
+from forerun.core.safeguards import Safeguards
 from forerun.core.signals import CLOCK, Quantity, Signals
 from forerun.core.strict import Many, Strict
 from forerun.logs.limits import MAX_SIGNALS
@@ -75,6 +76,8 @@ class LearnSpec(Strict):
     tune: str | None = None
     rate_limit: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     fallback: dict[str, float] = Field(default_factory=dict)
+    network: bool = True
+    safety: Safeguards = Safeguards()
 
 
 class BuildingSpec(Strict):

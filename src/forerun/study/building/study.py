@@ -9,6 +9,7 @@ from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.findings import Finding
 from forerun.core.policy import Policy
+from forerun.core.safeguards import Safeguards
 from forerun.core.signals import Read
 from forerun.logs.log import Log
 from forerun.study.result import Measure
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
 class Learning:
     """The options in `[learn]`."""
 
-    tune: str | None = None  # a rule whose free constants are tuned, in place of a network
+    tune: str | None = None  # a rule whose free constants are tuned, in place of a search
     rate_limit: Mapping[str, float] = field(default_factory=dict)  # an action's most in a step
     fallback: Mapping[str, float] = field(default_factory=dict)
+    network: bool = True  # whether one is trained beside the rule
+    safety: Safeguards = field(default_factory=Safeguards)
     notes: tuple[Finding, ...] = ()  # on options of an earlier release
 
 
