@@ -11,6 +11,7 @@ from forerun.dynamics.fit.forms import Fits, emitters_of
 from forerun.dynamics.fit.meters import spare
 from forerun.dynamics.fit.slots import Layout, Slot, slot_of
 from forerun.dynamics.fit.units.replayed import FittedUnit
+from forerun.dynamics.fit.units.stacks import stacked, stacks
 from forerun.dynamics.rollout.controls import Controls
 from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.rollout.meters import Meters
@@ -41,20 +42,22 @@ def assemble(
     read = [*layout.controls, *(control for each in units for control in each.expressions)]
     controls = Controls.of(log, read)
     inputs, balance = _balance(log, system, forms, layout.slots, len(resamples))
+    alike = stacks(units)
     nothing = np.zeros((3, len(forms) * len(resamples)))
     levels = [
         np.reshape(
             [each.levels.get(name, nothing) for name in log.signals.meters], (-1, *nothing.shape)
         )
-        for each in units
+        for stack in alike
+        for each in stack
     ]
     return Ensemble(
         np.tile(np.arange(len(forms)), len(resamples)),
         controls,
         layout.plant(controls),
-        tuple(each.plant(log.signals.states, controls) for each in units),
+        tuple(stacked(stack, log.signals.states, controls) for stack in alike),
         tracers,
-        tuple(index for index, each in enumerate(units) if each.unit.moves_air),
+        tuple(index for index, stack in enumerate(alike) if stack[0].unit.moves_air),
         balance,
         Meters(np.concatenate([alternate(list(layout.metered())), *levels], 1), spare(log)),
         inputs,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
@@ -77,7 +78,7 @@ def airflow(now: Conditions, cooling: Any, xp: ModuleType) -> Airflow:
 class Step(NamedTuple):
     memory: Any
     following: Float[Array, " states *lanes"]  # how far from the log each state ends the step
-    power: Float[Array, " 3 *lanes"]  # the change in what heating, cooling and the fan draw
+    power: Float[Array, " loads *lanes"]  # the change in what heating, cooling and the fan draw
     air: tuple[Airflow, Airflow]  # as logged, and under the candidate
 
 
@@ -85,33 +86,42 @@ class Members(NamedTuple):
     law: UnitLaw
     heating: SourceLaw
     cooling: SourceLaw
-    size: Float[Array, "zones models"]
-    gain: Float[Array, "zones models"]  # what a unit of heat adds within the step
-    capacity: Float[Array, "sides zones models"]
-    cycles: Float[Array, "sides models"]  # 1 if it answers its thermostats after hours
-    follows: Float[Array, " models"]  # 0 if its hours stay as logged, whatever the candidate does
+    size: Float[Array, "*units zones models"]
+    gain: Float[Array, "*units zones models"]  # what a unit of heat adds within the step
+    capacity: Float[Array, "*units sides zones models"]
+    cycles: Float[Array, "*units sides models"]  # 1 if it answers its thermostats after hours
+    follows: Float[Array, "*units models"]  # 0 if its hours stay as logged under any candidate
 
 
 class Logged(NamedTuple):
-    start: Float[Array, "rows zones"]
-    end: Float[Array, "rows zones"]
-    heat: Float[Array, "rows sides zones"]
-    aim: Float[Array, "rows sides zones"]
-    other_aim: Float[Array, "rows sides zones"]
-    saturated: Float[Array, "rows sides zones"]
+    start: Float[Array, "rows *units zones"]
+    end: Float[Array, "rows *units zones"]
+    heat: Float[Array, "rows *units sides zones"]
+    aim: Float[Array, "rows *units sides zones"]
+    other_aim: Float[Array, "rows *units sides zones"]
+    saturated: Float[Array, "rows *units sides zones"]
+
+
+class _Outcome(NamedTuple):
+    end: Float[Array, " zones *lanes"]
+    heat: Float[Array, "sides zones *lanes"]
+    power: Float[Array, " 3 *lanes"]
+    air: Airflow
 
 
 class Units(eqx.Module):
+    """Units of one kind and shape, which serve different zones."""
+
     members: Members
     logged: Logged
-    thermostats: Thermostat  # (sides, zones)
-    zones: Int[Array, " zones"]
-    controls: Int[Array, "names zones"]
+    thermostats: Thermostat  # (units, sides, zones)
+    zones: Int[Array, "units zones"]
+    controls: Int[Array, "units names zones"]
     wiring: Wiring = eqx.field(static=True)
-    shared: tuple[bool, ...] = eqx.field(static=True)  # controls that all zones share
+    shared: tuple[bool, ...] = eqx.field(static=True)  # controls that a unit's zones all share
     resets: bool = eqx.field(static=True)
 
-    def start(self, lanes: tuple[int, ...]) -> Float[Array, "sides zones *lanes"] | None:
+    def start(self, lanes: tuple[int, ...]) -> Float[Array, "units sides zones *lanes"] | None:
         """The change in each thermostat's memory."""
         return jnp.zeros((*self.logged.heat.shape[1:], *lanes)) if self.resets else None
 
@@ -119,59 +129,74 @@ class Units(eqx.Module):
         self, memory: Any, rows: Rows, controls: Array, logged: Array, warmth: Array, free: Array
     ) -> Step:
         """`warmth` is how far each state starts from the log, and `free` how far it is heading."""
-        wiring, model = self.wiring, spread(self.members)
         row = jax.tree.map(
             lambda leaf: jnp.moveaxis(leaf[rows], 0, -1)[..., None, :, None], self.logged
         )
         loops = jax.tree.map(lambda leaf: leaf[..., None, None, None], self.thermostats)
-        pairs = list(zip(Wiring.NAMES, self.controls, self.shared, strict=True))
-        old, new = (
-            {name: each[own[:1] if one else own] for name, own, one in pairs}
+        named = list(enumerate(zip(Wiring.NAMES, self.shared, strict=True)))
+        told = [
+            {name: each[self.controls[:, n, : 1 if one else None]] for n, (name, one) in named}
             for each in (logged, controls)
+        ]
+        away = [each[self.zones] / self.wiring.degree for each in (warmth, free)]
+        unit = partial(_twice, self.wiring)
+        before, after = jax.vmap(unit)(spread(self.members), loops, row, told, away, memory)
+        if memory is not None:
+            memory = advance(memory, after.heat - before.heat, loops.decay)
+        following = (
+            jnp.asarray(free).at[self.zones].set((after.end - before.end) * self.wiring.degree)
         )
-        was = wiring.conditions(old, row.start, jnp)
-        now = wiring.conditions(new, row.start + warmth[self.zones] / wiring.degree, jnp)
-        now = now._replace(running=was.running + model.follows * (now.running - was.running))
-        same = now.running == was.running
-        usual = wiring.reach(model.law, was, jnp)
+        power = (after.power - before.power).reshape(-1, *free.shape[1:])
 
-        def run(now: Conditions, told: Any, free: Any, same: Any, memory: Any) -> tuple[Any, ...]:
-            gained, conductance = model.law.exchange(now, jnp)
-            damping = 1 + model.gain * conductance
-            end, gain = (free + model.gain * gained) / damping, model.gain / damping
-            reach, heat = wiring.reach(model.law, now, jnp), {1: 0 * end, -1: 0 * end}
-            for side, sign in enumerate(wiring.signs):
-                # A row on which the unit ran out shows its capacity better than any model.
-                given = row.heat[side] / jnp.maximum(usual[sign], 1e-3)
-                most = jnp.maximum(model.capacity[side], given * (usual[sign] > 0.1))
-                most = jnp.where(
-                    same & (row.saturated[side] > 0) & (usual[sign] > 0.1), given, most
-                )
-                most *= reach[sign] * jnp.maximum(now.running, model.cycles[side])
-                aim = jnp.where(same, row.aim[side], row.other_aim[side])
-                setpoint = wiring.celsius(
-                    told["heating_setpoint" if sign > 0 else "cooling_setpoint"]
-                )
-                loop = Thermostat(*(leaf[side] for leaf in loops))
-                lack, past = sign * (setpoint - end) + aim, 0 if memory is None else memory[side]
-                heat[sign] = loop.demand(lack, gain, past, most, jnp)
-                end = end + sign * gain * heat[sign]
-            flows, size = model.law.flows(now, end, heat[1], heat[-1], jnp), sum(model.size)
-            mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
-            drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
-            power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
-            means = (sum(e) / len(e) for e in jnp.broadcast_arrays(*airflow(now, heat[-1], jnp)))
-            cooled = jnp.zeros((len(warmth), *end.shape[1:])).at[self.zones].set(heat[-1])
-            air = Airflow(*means)._replace(cooling=cooled)
-            return (end, jnp.stack([heat[sign] for sign in wiring.signs]), power), air
+        def whole(air: Any) -> Airflow:
+            cooled = jnp.zeros((len(free), *air.cooling.shape[2:])).at[self.zones].set(air.cooling)
+            return Airflow(*(each.mean((0, 1)) for each in air))._replace(cooling=cooled)
 
-        gained, conductance = model.law.exchange(was, jnp)
-        heat = sum(sign * each for sign, each in zip(wiring.signs, row.heat, strict=True))
-        unheated = row.end - model.gain * (heat + gained - conductance * row.end)
-        heading = free[self.zones] / wiring.degree
-        before, logged_air = run(was, old, unheated, True, None)
-        after, air = run(now, new, unheated + heading, same, memory)
-        end, heat, power = (a - b for a, b in zip(after, before, strict=True))
-        memory = None if memory is None else advance(memory, heat, loops.decay)
-        following = jnp.asarray(free).at[self.zones].set(end * wiring.degree)
-        return Step(memory, following, power, (logged_air, air))
+        return Step(memory, following, power, (whole(before.air), whole(after.air)))
+
+
+def _twice(
+    wiring: Wiring,
+    model: Members,
+    loops: Any,
+    row: Logged,
+    told: list[Any],
+    away: list[Array],
+    memory: Any,
+) -> tuple[_Outcome, _Outcome]:
+    """One unit's step as logged, and under the candidate."""
+    was = wiring.conditions(told[0], row.start, jnp)
+    now = wiring.conditions(told[1], row.start + away[0], jnp)
+    now = now._replace(running=was.running + model.follows * (now.running - was.running))
+    usual = wiring.reach(model.law, was, jnp)
+
+    def run(now: Conditions, told: Any, free: Any, same: Any, memory: Any) -> _Outcome:
+        gained, conductance = model.law.exchange(now, jnp)
+        damping = 1 + model.gain * conductance
+        end, gain = (free + model.gain * gained) / damping, model.gain / damping
+        reach, heat = wiring.reach(model.law, now, jnp), {1: 0 * end, -1: 0 * end}
+        for side, sign in enumerate(wiring.signs):
+            # A row on which the unit ran out shows its capacity better than any model.
+            shown, given = usual[sign] > 0.1, row.heat[side] / jnp.maximum(usual[sign], 1e-3)
+            most = jnp.maximum(model.capacity[side], given * shown)
+            most = jnp.where(same & shown & (row.saturated[side] > 0), given, most)
+            most *= reach[sign] * jnp.maximum(now.running, model.cycles[side])
+            aim = jnp.where(same, row.aim[side], row.other_aim[side])
+            setpoint = wiring.celsius(told["heating_setpoint" if sign > 0 else "cooling_setpoint"])
+            loop = Thermostat(*(leaf[side] for leaf in loops))
+            lack, past = sign * (setpoint - end) + aim, 0 if memory is None else memory[side]
+            heat[sign] = loop.demand(lack, gain, past, most, jnp)
+            end = end + sign * gain * heat[sign]
+        flows, size = model.law.flows(now, end, heat[1], heat[-1], jnp), sum(model.size)
+        mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
+        drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
+        power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
+        sides = jnp.stack([heat[sign] for sign in wiring.signs])
+        return _Outcome(end, sides, power, airflow(now, heat[-1], jnp))
+
+    gained, conductance = model.law.exchange(was, jnp)
+    heat = sum(sign * each for sign, each in zip(wiring.signs, row.heat, strict=True))
+    unheated = row.end - model.gain * (heat + gained - conductance * row.end)
+    return run(was, told[0], unheated, True, None), run(
+        now, told[1], unheated + away[1], now.running == was.running, memory
+    )

@@ -19,7 +19,7 @@ from forerun.dynamics.rollout.simulate import Simulation, simulate
 from forerun.dynamics.rollout.tape import TRACED_MODELS
 from forerun.logs.log import Log
 
-MOST_VALUES = 8_000_000  # that are traced at once
+MOST_VALUES = 32_000_000  # that are traced at once
 
 # For each signal: the lowest of the models, the typical model, and the highest.
 Trace = dict[str, Float[np.ndarray, "3 rows"]]

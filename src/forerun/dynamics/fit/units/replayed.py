@@ -17,8 +17,7 @@ from forerun.dynamics.fit.units.model import Record, Zones
 from forerun.dynamics.fit.units.search import Posterior
 from forerun.dynamics.fit.units.thermostats import Loop, fit_loop
 from forerun.dynamics.fit.units.units import Unit
-from forerun.dynamics.rollout.controls import Controls
-from forerun.dynamics.rollout.units import Logged, Members, Units, Wiring, airflow
+from forerun.dynamics.rollout.units import Logged, Members, airflow
 from forerun.dynamics.zones.lags import following, in_series
 from forerun.dynamics.zones.tracer import Airflow
 
@@ -39,18 +38,6 @@ class FittedUnit:
     @property
     def expressions(self) -> list[Expression]:
         return [each for own in self.unit.controls.values() for each in own]
-
-    def plant(self, states: tuple[str, ...], controls: Controls) -> Units:
-        index = [[controls.index(each) for each in self.unit.controls[n]] for n in Wiring.NAMES]
-        laws = [[loop.law for loop in side] for side in self.loops]
-        thermostats = type(laws[0][0])(*np.moveaxis(np.array(laws, float), -1, 0))
-        zones = np.array([states.index(zone) for zone in self.unit.zones])
-        shared, resets = (
-            tuple(len(set(each)) == 1 for each in index),
-            bool(np.any(thermostats.reset)),
-        )
-        places = zones, np.array(index), self.unit.wiring, shared, resets
-        return Units(self.members, self.logged, thermostats, *places)
 
 
 @dataclass(frozen=True)
