@@ -53,6 +53,21 @@ def test_a_graph_that_would_mix_lanes_runs_them_one_at_a_time(network):
     np.testing.assert_allclose(drive(policy)[:, 0], (2 * X @ W)[..., 0], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("dims", "time"),
+    [(("batch", "time", 2), 1), ((1, "n", 2), 1), (("seq", "n", 2), 0), (("a", "b", 2), 1)],
+)
+def test_a_window_fills_a_dynamic_time_axis(network, dims, time):
+    nodes = [("Gather", "x last", "now", {"axis": time}), ("MatMul", "now W", "u")]
+    nodes += [("ReduceMean", "x", "m", {"axes": [time], "keepdims": 0}), ("MatMul", "m W", "v")]
+    inputs = [0, 0, "2 * temp", "2 * hour", *INPUTS]
+    policy = network(
+        [*nodes, ("Add", "u v", "y")], {"x": dims}, ["y"], constants={"last": -1}, inputs=inputs
+    )
+    np.testing.assert_allclose(drive(policy)[:, 0], (2 * X @ W)[..., 0], atol=1e-4)
+    assert policy.batched
+
+
 def test_scaling_and_the_choice_of_output(network):
     nodes = [("MatMul", "x W", "value"), ("Tanh", "value", "mu")]
     scaling = {"mean": [20, 12], "std": [2, 6], "clip": 1.5, "output_range": [-1, 1]}

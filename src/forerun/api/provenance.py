@@ -118,7 +118,7 @@ def _hash_data(log: Any) -> str:
     if hasattr(log, "index"):
         columns["(index)"] = log.index
     for name, column in columns.items():
-        values = np.asarray(column)
+        values = np.asarray(_hash_data(column) if isinstance(column, Mapping) else column)
         content = repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
         digest.update(str(name).encode() + content)
     return digest.hexdigest()

@@ -177,6 +177,7 @@ class Vector(_Call):
     columns: tuple[int, int] | None = None
     output_range: tuple[float, float] | None = None
     choices: Sequence[Any] | None = None
+    parts: Mapping[str, int | slice] | None = None  # of the features, for a Dict observation
 
     def __post_init__(self) -> None:
         for key, numbers in (("mean", self.mean), ("std", self.std)):
@@ -210,6 +211,11 @@ class Vector(_Call):
 
     def traced(self, row: Sequence[Array], wrap: Wrap) -> tuple[Any, ...]:
         return (wrap(self.scale(jnp.stack(row), jnp)),)
+
+    def observed(self, features: Any) -> Any:
+        if self.parts is None:
+            return features
+        return {name: features[..., part] for name, part in self.parts.items()}
 
     def pick(self, answer: Any) -> Any:
         """The one of several outputs that is the action."""

@@ -2,6 +2,8 @@
 
 import inspect
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,10 +62,18 @@ def _python(spec: PolicySpec, place: str, rows: Rows, path: Path | None) -> Poli
         original, method = prepare(target, spec.args, place)
         vector = None
         if spec.is_network or takes_features(original.values[0]):
+            vector, widths = _vector(spec, place, rows, "")
             if isinstance(spec.inputs, dict):
-                raise InputError(f"{place}.inputs: a Python policy takes one input. Give a list.")
-            vector, _ = _vector(spec, place, rows, "")
+                vector = replace(vector, parts=_parts(spec.inputs, widths))
         return python_policy(original, method, rows, place, vector, spec.horizon, running)
+
+
+def _parts(inputs: dict[str, Any], widths: dict[str, int]) -> dict[str, int | slice]:
+    """Where each key's features lie. One that is not in a list has no axis, as a Discrete has."""
+    return {
+        name: slice(end - width, end) if isinstance(inputs[name], list) else end - 1
+        for (name, width), end in zip(widths.items(), accumulate(widths.values()), strict=True)
+    }
 
 
 def _onnx(spec: PolicySpec, place: str, rows: Rows, path: Path) -> Policy:

@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from processes import Chances, judge, random_process
 
-import forerun
 from forerun.core.errors import InputError
 from forerun.study.load import load_study
 from forerun.study.process.check import check_process
@@ -114,28 +113,6 @@ def test_a_python_policy_matches_the_same_rule():
         return {"action": 1 if now["state"] > 1 else 0}
 
     assert estimate(FRAME, policy) == pytest.approx(estimate(FRAME, {"action": "state > 1"}))
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_minari_data_set(tmp_path, monkeypatch):
-    minari, spaces = pytest.importorskip("minari"), pytest.importorskip("gymnasium.spaces")
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    episodes = [
-        minari.data_collector.EpisodeBuffer(
-            observations=np.append(each["state"], each["next_state"][-1]),
-            actions=each["action"].to_numpy(),
-            rewards=(-each["c0"]).to_list(),
-            terminations=(each["terminal"] == 1).to_list(),
-            truncations=[False] * (len(each) - 1) + [not each["terminal"][-1]],
-        )
-        for each in FRAME.partition_by("episode")
-    ]
-    sizes = {"observation_space": spaces.Discrete(6), "action_space": spaces.Discrete(2)}
-    dataset = minari.create_dataset_from_buffers("toy/walk-v0", episodes, **sizes)
-    for log, name in ((dataset, None), (None, "toy/walk-v0"), (None, tmp_path / "toy/walk-v0")):
-        study = {"transitions": {"minari": name, "discount": 0.9}, "costs": {"c0": "-reward"}}
-        result = forerun.evaluate(study, log, policies={"it": TARGET})
-        assert result.policies["it"].costs["c0"].estimate == pytest.approx(EXPECTED)
 
 
 @pytest.mark.parametrize(

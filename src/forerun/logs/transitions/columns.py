@@ -1,16 +1,15 @@
 """Named columns from a file, a frame, a dict of arrays or a Minari data set."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forerun.core.errors import InputError, missing_extra, suggest
+from forerun.core.errors import InputError, suggest
 from forerun.logs.formats.opening import read_table
+from forerun.logs.transitions.datasets import as_arrays
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
 
@@ -27,8 +26,7 @@ class Columns:
         self.place = place
         self._raw: dict[str, Any] = {}
         self.vectors: dict[str, list[str]] = {}
-        if hasattr(source, "iterate_episodes"):
-            source = _minari_arrays(source)
+        source = as_arrays(source, place)
         if not isinstance(source, Mapping):
             frame = read_table(source)
             if all(each.has_nulls() for each in frame):
@@ -135,50 +133,3 @@ def truth(columns: Columns, name: str) -> np.ndarray:
         problem = f"'{cells[bad[0]]}' is not 0 or 1. Write 1 where an episode finished, else 0."
         raise columns.error(bad[0], name, problem)
     return values == 1
-
-
-def open_minari(name: str, folder: Path, place: str) -> tuple[Any, Path]:
-    """A data set that is already on this computer, and its folder."""
-    try:
-        import minari
-    except ImportError:
-        raise missing_extra("A Minari data set", "rl") from None
-    path = folder / Path(name).expanduser()
-    try:
-        if path.is_dir():
-            dataset = minari.MinariDataset(path / "data" if (path / "data").is_dir() else path)
-        else:
-            dataset = minari.load_dataset(name)
-    except (OSError, ValueError, KeyError, AssertionError) as error:
-        raise InputError(
-            f"{place}: the Minari data set {name!r} cannot be opened ({error}). Give its folder, "
-            "or its id after `minari download`."
-        ) from None
-    return dataset, Path(dataset.storage.data_path)
-
-
-def _minari_arrays(dataset: Any) -> dict[str, np.ndarray]:
-    """A Minari episode has one more observation than it has actions."""
-    parts: dict[str, list[np.ndarray]] = defaultdict(list)
-    for number, episode in enumerate(dataset.iterate_episodes()):
-        seen = _flat(episode.observations)
-        steps = {
-            "episode": np.full(len(episode.rewards), number),
-            "state": seen[:-1],
-            "action": _flat(episode.actions),
-            "next_state": seen[1:],
-            "reward": episode.rewards,
-            "terminal": episode.terminations,
-        }
-        for name, values in steps.items():
-            parts[name].append(values)
-    return {name: np.concatenate(values) for name, values in parts.items()}
-
-
-def _flat(values: Any) -> np.ndarray:
-    """Dict and tuple spaces as one vector, with a dict's keys in sorted order."""
-    if isinstance(values, Mapping):
-        values = tuple(values[key] for key in sorted(values))
-    if isinstance(values, tuple):
-        return np.hstack([each.reshape(len(each), -1) for each in map(_flat, values)])
-    return np.asarray(values)

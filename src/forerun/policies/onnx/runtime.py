@@ -1,6 +1,7 @@
 """ONNX policies, run by ONNX Runtime on all lanes at once where the graph allows it."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -27,20 +28,31 @@ class Port:
 
     dtype: np.dtype
     dims: tuple[int | None, ...]  # None where the size is free
+    labels: tuple[str, ...] = ()  # what the file calls each free axis
 
     def shape(self, size: int | None = None) -> tuple[int, ...]:
-        """For one lane. `size` numbers fill the last free axis, if the fixed ones cannot."""
+        """For one lane. `size` numbers stretch a free axis, if the fixed ones cannot hold them."""
         shape = [each or 1 for each in self.dims]
-        if size is not None and np.prod(shape) == 1 and self.dims[-1:] == (None,):
-            shape[-1] = size
+        if size and (axis := self._stretched) is not None and size % np.prod(shape) == 0:
+            shape[axis] = size // int(np.prod(shape))
         return tuple(shape)
 
     @property
-    def batch_axis(self) -> int | None:
+    def _stretched(self) -> int | None:
+        """The last free axis that is not the batch: a window's time, or a vector's length."""
+        free = [axis for axis, size in enumerate(self.dims) if size is None]
+        if self.dims[-1:] == (None,) and not any(size and size > 1 for size in self.dims):
+            return free[-1]
+        free = [axis for axis in free if "batch" not in self.labels[axis].lower()]
+        timed = [axis for axis in free if re.search("time|seq|step|^t$", self.labels[axis], re.I)]
+        return max(timed or [axis for axis in free if axis], default=None)
+
+    def batch_axis(self, size: int | None) -> int | None:
         """A guess, which a trial checks. A recurrent layer's state is (layers, batch, units)."""
-        if None in self.dims:
-            return self.dims.index(None)
-        ones = [axis for axis, size in enumerate(self.dims[:-1] or self.dims) if size == 1]
+        shape = self.shape(size)
+        if free := [axis for axis, it in enumerate(self.dims) if it is None and shape[axis] == 1]:
+            return free[0]
+        ones = [axis for axis, each in enumerate(shape[:-1] or shape) if each == 1]
         return ones[-1] if ones else None
 
 
@@ -68,6 +80,7 @@ class Graph:
             name: Port(
                 onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type or onnx.TensorProto.FLOAT),
                 tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim),
+                tuple(dim.dim_param for dim in tensor.shape.dim),
             )
             for name, tensor in tensors.items()
             if name in fed
@@ -131,8 +144,15 @@ class OnnxSource:
         port = self.ports[name]
         shape = list(port.shape(self.widths.get(name)))
         if lanes > 1:
-            shape[port.batch_axis or 0] *= lanes
+            shape[port.batch_axis(self.widths.get(name)) or 0] *= lanes
         return tuple(shape)
+
+    def _laid_out(self, name: str, rows: np.ndarray, lanes: int) -> np.ndarray:
+        """For each call, the rows of its `lanes` in the shape of the input."""
+        single = rows.reshape(-1, *self._shape(name, 1))
+        if lanes == 1:
+            return single
+        return np.concatenate(single, self.ports[name].batch_axis(self.widths[name]) or 0)[None]
 
     def _act(self, memories: list[Memory], inputs: np.ndarray, counted: np.ndarray) -> np.ndarray:
         call = self.call
@@ -140,8 +160,8 @@ class OnnxSource:
         size = len(inputs) // len(memories)
         feeds, edge = {}, 0
         for name, width in self.widths.items():
-            part = np.ascontiguousarray(features[:, edge : edge + width], self.ports[name].dtype)
-            feeds[name], edge = part.reshape(-1, *self._shape(name, size)), edge + width
+            part = features[:, edge : edge + width].astype(self.ports[name].dtype)
+            feeds[name], edge = self._laid_out(name, part, size), edge + width
         wanted, answers = [*self.outputs, *self.state.values()], []
         try:
             for index, memory in enumerate(memories):

@@ -73,7 +73,7 @@ class PythonSource:
             self.watched.append((copy, fingerprints(copy.values)))
         target, function = copy.target, copy.method(self.method)
         if isinstance(self.call, Vector):
-            return _as_network(function, target, self.method)
+            return _as_network(function, target, self.method, self.call)
         return sys.modules["torch"].no_grad()(function) if is_torch(target) else function
 
     def _each(self, functions: list[Any], inputs: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -129,18 +129,20 @@ def _once_a_moment(actor: Actor, clock: list[int]) -> Actor:
     return act
 
 
-def _as_network(function: Callable[..., Any], target: Any, method: str) -> Callable[..., Any]:
+def _as_network(
+    function: Callable[..., Any], target: Any, method: str, vector: Vector
+) -> Callable[..., Any]:
     """A function of the features alone, which carries a recurrent state if there is one."""
     takes_tensors = is_torch(target) and method == "__call__"
     names = list(parameters(target, method))
     options = {"deterministic": True} if "deterministic" in names else {}
     recurrent = len(names) > 1 and names[1] in _STATE_NAMES
-    if not (takes_tensors or recurrent or options):
+    if not (takes_tensors or recurrent or options or vector.parts):
         return function
     state: list[Any] = [None] if recurrent else []
 
     def call(features: Any) -> Any:
-        answer = function(features, *state, **options)
+        answer = function(vector.observed(features), *state, **options)
         if recurrent:
             *answers, state[0] = answer if isinstance(answer, tuple) else (answer, None)
             return answers[0] if len(answers) == 1 else answers

@@ -90,7 +90,7 @@ def _locate(spec: ProcessSpec, source: str, folder: Path, log: Any) -> tuple[Any
     elif log is not None:
         return log, None
     elif settings.minari:
-        from forerun.logs.transitions.columns import open_minari
+        from forerun.logs.transitions.datasets import open_minari
 
         return open_minari(settings.minari, folder, place)
     elif settings.path:
