@@ -95,6 +95,8 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
             rules[name] = policy.expressions(log.signals, place, log.step)
         inputs += policy.files(file.folder)
     _, notes = migrated(file.data)
+    options = dict(spec.learn)
+    minimise, *also = dict.fromkeys(options.pop("minimise")) or [None]
     return BuildingStudy(
         title=spec.title or file.title,
         log=log,
@@ -103,10 +105,10 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         policies=policies,
         rules=rules,
         descriptions={name: policy.description for name, policy in spec.policies.items()},
-        minimise=spec.learn.minimise,
+        minimise=minimise,
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),
-        learn=Learning(**{key: x for key, x in spec.learn if key != "minimise"}, notes=notes),
+        learn=Learning(tuple(also), **options, notes=notes),
         other_weather=partial(other_weather, reading),
     )
 

@@ -41,18 +41,18 @@ def trial(*rungs, limit=10.5, unsafe=()):
     ],
 )
 def test_rungs_are_tested_in_order_until_one_fails(rungs, outcome):
-    assert certify([0, 1, 2], trial(*rungs), trial(*rungs), "heat") == outcome
+    assert certify([0, 1, 2], trial(*rungs), trial(*rungs), ["heat"]) == outcome
 
 
 def test_a_pass_on_the_training_days_is_not_enough():
-    assert certify([0], trial((90, 12)), trial((90, 9)), "heat") == (0, "limits")
-    assert certify([0], trial((102, 9)), trial((90, 9)), "heat") == (0, "saving")
+    assert certify([0], trial((90, 12)), trial((90, 9)), ["heat"]) == (0, "limits")
+    assert certify([0], trial((102, 9)), trial((90, 9)), ["heat"]) == (0, "saving")
 
 
 def test_a_rung_that_breaks_a_safeguard_is_passed_over():
     rungs = (99, 5), (90, 9), (80, 10)
-    assert certify([0, 1, 2], trial(*rungs), trial(*rungs, unsafe=[0, 2]), "heat")[0] == 1
-    assert certify([0], trial(*rungs), trial(*rungs, unsafe=[0]), "heat") == (0, "safety")
+    assert certify([0, 1, 2], trial(*rungs), trial(*rungs, unsafe=[0, 2]), ["heat"])[0] == 1
+    assert certify([0], trial(*rungs), trial(*rungs, unsafe=[0]), ["heat"]) == (0, "safety")
 
 
 def test_a_forecast_errs_more_further_ahead_and_a_timetable_not_at_all():
@@ -69,7 +69,7 @@ def test_a_forecast_errs_more_further_ahead_and_a_timetable_not_at_all():
 
 def test_meeting_a_limit_that_is_broken_today_needs_no_saving():
     tight = trial((110, 5), limit=6)
-    assert certify([0], tight, tight, "heat") == (0, "certified")
+    assert certify([0], tight, tight, ["heat"]) == (0, "certified")
 
 
 @pytest.mark.parametrize("days", [14, 21, 30, 90])

@@ -120,6 +120,21 @@ def test_a_tuned_rule_is_handed_over_as_text_that_acts_the_same():
     assert np.clip(actions, 0, 12)[:, :-6] == pytest.approx(logged[:, :-6], abs=1e-4)
 
 
+def test_a_tariff_and_a_demand_charge_are_minimised_together():
+    costs = {
+        "bill": {"kind": "tariff", "power": "heat_kw", "price": 0.1},
+        "demand": {"kind": "demand", "power": "heat_kw", "price": 30},
+        "comfort": rooms.COMFORT,
+    }
+    rule = {f"{r}_power": f"min(3 + 2.5 * ({TARGET} - {r}), free(12, 4, 12))" for r in rooms.ROOMS}
+    learning = {"minimise": ["bill", "demand"], "tune": "own"}
+    tables = {"costs": costs, "policies": {"own": {"rule": rule}}, "learn": learning}
+    result, controllers = learn(rooms.study(LOG, **tables))
+    truth, _ = true_costs(controllers["controller"], **tables)
+    assert truth["demand"] < 0.8 * result.baseline["demand"]
+    assert truth["comfort"] <= result.limits["comfort"]
+
+
 def test_a_limit_that_cannot_be_met_hands_over_nothing():
     result, controllers = learn(rooms.study(LOG, **TUNABLE, limits={"comfort": "0.01 * baseline"}))
     assert not controllers and not result.learned.certified and result.learned.rule is None

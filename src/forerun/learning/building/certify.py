@@ -61,17 +61,19 @@ class Trial:
     found: list[Assessment]
     broken: Sequence[list[Safeguard]]  # by each rung
 
-    def answered(self, rung: int, minimise: str) -> bool:
+    def answered(self, rung: int, minimise: Sequence[str]) -> bool:
         costs = self.found[rung].costs
-        return all(costs[name].high is not None for name in (minimise, *self.target.limits))
+        return all(costs[name].high is not None for name in (*minimise, *self.target.limits))
 
     def within(self, rung: int) -> bool:
         return verdict(self.found[rung].costs, self.target.limits) == "pass"
 
-    def saves(self, rung: int, name: str, surely: bool) -> bool:
-        cost = self.found[rung].costs[name]
-        figure = cost.high if surely else cost.estimate
-        return figure is not None and figure < self.target.baseline[name]
+    def saving(self, rung: int, minimise: Sequence[str], surely: bool = False) -> float:
+        """On the sum of those costs: its estimate, or the least that their intervals allow."""
+        costs = self.found[rung].costs
+        figures = [costs[name].high if surely else costs[name].estimate for name in minimise]
+        today = sum(self.target.baseline[name] for name in minimise)
+        return today - sum(np.inf if figure is None else figure for figure in figures)
 
 
 def try_out(
@@ -101,7 +103,9 @@ def try_out(
     ]
 
 
-def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) -> tuple[int, str]:
+def certify(
+    order: Sequence[int], unseen: Trial, whole: Trial, minimise: Sequence[str]
+) -> tuple[int, str]:
     """The rung to report, and "certified" or what stood in the way.
 
     `order` runs from the most cautious rung to the boldest, and was fixed in training. Testing on
@@ -118,15 +122,12 @@ def certify(order: Sequence[int], unseen: Trial, whole: Trial, minimise: str) ->
     if not safe:
         return guarded[0], "limits"
 
-    def cost(rung: int) -> float:
-        estimate = whole.found[rung].costs[minimise].estimate
-        return np.inf if estimate is None else estimate
-
     # Where today's controller breaks a limit, meeting it is the gain, whatever that costs.
     better = [
         rung
         for rung in safe
-        if (unseen.saves(rung, minimise, surely=False) and whole.saves(rung, minimise, surely=True))
+        if (unseen.saving(rung, minimise) > 0 and whole.saving(rung, minimise, surely=True) > 0)
         or not whole.target.met_today
     ]
-    return (min(better, key=cost), "certified") if better else (min(safe, key=cost), "saving")
+    best = max(better or safe, key=lambda rung: whole.saving(rung, minimise))
+    return best, "certified" if better else "saving"

@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Float, Int
+from scipy.linalg import block_diag
 
 from forerun.core.arrays import Array
 from forerun.core.costs import Cost
@@ -56,7 +57,8 @@ class Descent:
         problem, rng = self.problem, self.rng
         prices = np.append(np.append(1.0, multipliers) / problem.scale, 1) / (1 + multipliers.sum())
         travel = list(problem.safety.travel.values())
-        terms = single(prices), single(np.append(problem.deviations, 0.0)), single(travel)
+        adding, deviations = block_diag(problem.adding, 1), np.append(problem.deviations, 0.0)
+        terms = tuple(map(single, (adding, prices, deviations, travel)))
         steps, rate = (STEPS, RATE / 2) if self.responses else (FIRST_STEPS, RATE)
         guard, count = Guarded.of(self.policy, problem.log.signals, {}), len(problem.dynamics)
         network = self.policy.network
@@ -97,12 +99,12 @@ def _step(
     network: Feedback, adam: optax.OptState, pace: float, batch: tuple, terms: tuple
 ) -> tuple:
     weights, unravel = ravel_pytree(network)
-    prices, deviations, travel = terms
+    adding, prices, deviations, travel = terms
 
     def lagrangian(weights: Float[jax.Array, " weights"]) -> Float[Array, ""]:
-        figures, moves = jnp.split(_figures(unravel(weights), *batch), [len(prices)])
+        figures, moves = jnp.split(_figures(unravel(weights), *batch), [adding.shape[1]])
         restless = jnp.maximum(moves.mean(1) / travel - TRAVEL_ROOM, 0.0).sum()
-        return prices @ bad_case(figures, deviations) + TRAVEL * restless
+        return prices @ bad_case(adding @ figures, deviations) + TRAVEL * restless
 
     slope = jax.grad(lagrangian)(weights)
     update, adam = _ADAM.update(jnp.where(jnp.isfinite(slope), slope, 0.0), adam)

@@ -37,7 +37,7 @@ class Brief:
     """What a study asks of the learner."""
 
     costs: Mapping[str, Cost]
-    minimise: str
+    minimise: tuple[str, ...]
     target: Target
     safeguards: Safeguards = field(default_factory=Safeguards)
     rate_limit: Mapping[str, float] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Attempt:
-    minimise: str
+    minimise: tuple[str, ...]
     rule: Offer
     network: Offer | None
     today: dict[str, Copy]
@@ -89,9 +89,8 @@ class Attempt:
 
     def saving(self, offer: Offer) -> float:
         """As a share of today's cost."""
-        today = self.whole.target.baseline[self.minimise]
-        cost = self.whole.found[offer.rung].costs[self.minimise].estimate
-        return 0.0 if cost is None or not today else (today - cost) / abs(today)
+        today = sum(self.whole.target.baseline[name] for name in self.minimise)
+        return self.whole.saving(offer.rung, self.minimise) / (abs(today) or 1.0)
 
 
 def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
@@ -109,7 +108,7 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
     if brief.tune:
         family = own_family(language, brief.tune)
     else:
-        dear = dear_hours(log, [costs[brief.minimise], *limited])
+        dear = dear_hours(log, [*(costs[name] for name in brief.minimise), *limited])
         exact = {name: copy.rule.text for name, copy in today.items() if copy.exact}
         wanted = wanted_level(log, system, limited, needed)
         family = Family(

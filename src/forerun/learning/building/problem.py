@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import block_diag
 
 from forerun.core.arrays import Array
 from forerun.core.costs import Cost
@@ -48,7 +49,7 @@ class Problem:
     log: Log
     dynamics: Dynamics
     costs: Mapping[str, Cost]
-    minimise: str
+    minimise: tuple[str, ...]  # the main cost is their sum
     target: Target  # on the whole log, of which `log` is a part
     safety: Safety
     support: Support
@@ -59,7 +60,12 @@ class Problem:
 
     @property
     def names(self) -> list[str]:
-        return [self.minimise, *self.target.limits]
+        return [*self.minimise, *self.target.limits]
+
+    @cached_property
+    def adding(self) -> Float[np.ndarray, "costs names"]:
+        """Makes a vector of costs from a figure for each name."""
+        return block_diag(np.ones((1, len(self.minimise))), np.eye(len(self.target.limits)))
 
     @property
     def relevant(self) -> dict[str, Cost]:
@@ -102,9 +108,12 @@ class Problem:
 
     @cached_property
     def scale(self) -> np.ndarray:
-        logged = self.targets[0].baseline
-        sizes = [max(abs(logged[name]), abs(self.limits.get(name, 0))) for name in self.names]
-        return np.array([size or 1.0 for size in sizes])
+        sizes = np.abs([self._today, [0.0, *self.limits.values()]]).max(0)
+        return np.where(sizes > 0, sizes, 1.0)
+
+    @property
+    def _today(self) -> np.ndarray:
+        return self.adding @ [self.targets[0].baseline[name] for name in self.names]
 
     @property
     def scaled_limits(self) -> np.ndarray:
@@ -132,15 +141,16 @@ class Problem:
         def figures(names: Iterable[str], days: np.ndarray) -> np.ndarray:
             return np.stack([costs[n].figure(daily[n][days], share[days]) for n in names], 1)
 
-        found = [bad_case(figures(self.names, t.days), self.deviations) for t in self.targets]
-        highs = np.array([self._highs(named[name], runs[name]) for name in named])
+        by_model = (self.adding @ figures(self.names, target.days) for target in self.targets)
+        found = [bad_case(each, self.deviations) for each in by_model]
+        highs = np.array([self._highs(named[name], runs[name]) for name in named]) @ self.adding.T
         found[0] = np.column_stack([found[0][:, 0], highs[:, 1:]])
         excess = []
         for target, figure in zip(self.targets, found, strict=True):
             limits = np.array(list(target.limits.values()))
             sizes = np.maximum(np.abs(limits), 0.5 * self.scale[1:])
             excess.append(((figure[:, 1:] - limits) / sizes * self._sureness).max(1))
-        unsure = (highs[:, 0] - self.targets[0].baseline[self.minimise]) / self.scale[0]
+        unsure = (highs[:, 0] - self._today[0]) / self.scale[0]
         most = np.array([each.limit for each in self.safety.safeguards.values()])
         used = bad_case(figures(self.safety.safeguards, self.targets[0].days), np.ones(1)) / most
         unsafe = np.log(np.maximum(used.max(1), 1e-3) / SAFE_ROOM)

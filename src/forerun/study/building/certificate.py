@@ -6,7 +6,7 @@ from forerun.logs.log import Log
 
 
 def learning_charts(attempt: Attempt) -> list[Chart]:
-    limited = [name for name in attempt.whole.target.limits if name != attempt.minimise]
+    limited = [name for name in attempt.whole.target.limits if name not in attempt.minimise]
     return [chart for name in limited if (chart := _trade_off(attempt, name))]
 
 
@@ -36,7 +36,7 @@ def certificate(log: Log, attempt: Attempt) -> Table:
 
 
 def _trade_off(attempt: Attempt, name: str) -> Chart | None:
-    main, target = attempt.minimise, attempt.whole.target
+    main, target = attempt.minimise[0], attempt.whole.target
     rungs = [attempt.whole.found[rung] for rung in attempt.best.ladder]
     points = sorted(
         (x.estimate, y.estimate, y.low, y.high)

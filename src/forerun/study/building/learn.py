@@ -102,13 +102,20 @@ def _controller(study: BuildingStudy, attempt: "Attempt", offer: "Offer") -> "Co
     )
 
 
-def _check(study: BuildingStudy) -> str:
+def _check(study: BuildingStudy) -> tuple[str, ...]:
     if study.minimise is None:
         raise InputError(
             "The study does not say what to minimise. Add a [learn] table with, say, "
             f'minimise = "{next(iter(study.costs), "energy")}".'
         )
-    if not set(study.limits) - {study.minimise}:
+    minimise = (study.minimise, *study.learn.also)
+    units = {(cost.measure, cost.unit) for cost in map(study.costs.get, minimise) if cost}
+    if len(units - {("other", "")}) > 1:
+        raise InputError(
+            f"learn.minimise: {' and '.join(minimise)} are in different units, so they cannot be "
+            'added. Give each a price, with kind = "tariff", or put one under [limits].'
+        )
+    if not set(study.limits) - set(minimise):
         raise InputError(
             f"With no limit on another cost, the least {study.minimise} comes from ignoring all "
             'else. Add a [limits] table with, say, comfort = "1.05 * baseline".'
@@ -121,7 +128,7 @@ def _check(study: BuildingStudy) -> str:
         )
     if tune:
         _check_logged(study, tune)
-    return study.minimise
+    return minimise
 
 
 def _check_logged(study: BuildingStudy, tune: str) -> None:
@@ -157,8 +164,8 @@ def _evidence(attempt: "Attempt") -> str:
     if beside := attempt.beside:
         gain = attempt.saving(beside) - attempt.saving(attempt.rule)
         return (
-            f"{text} A certified network, in network/, lowers {attempt.minimise} by a further "
-            f"{gain:.1%} of today's."
+            f"{text} A certified network, in network/, lowers {' + '.join(attempt.minimise)} "
+            f"by a further {gain:.1%} of today's."
         )
     return text + " A network trained on top of it was not shown to add anything." * bool(
         attempt.network
@@ -177,8 +184,9 @@ def _obstacle(study: BuildingStudy, attempt: "Attempt") -> str:
         return "The log cannot tell what a new controller would cost. The findings say what would."
     if attempt.best.status == "saving":
         return (
-            f"No controller within the limits was shown to lower {study.minimise}. "
-            "Today's may be close to the best. A looser limit or a longer log could change that."
+            f"No controller within the limits was shown to lower "
+            f"{' + '.join(attempt.minimise)}. Today's may be close to the best. A looser limit or "
+            "a longer log could change that."
         )
     if attempt.best.status == "safety":
         broken = attempt.whole.broken[attempt.best.rung][0]

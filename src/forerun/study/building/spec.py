@@ -72,7 +72,7 @@ class SignalsSpec(Strict):
 
 
 class LearnSpec(Strict):
-    minimise: str | None = None
+    minimise: Many[str] = ()
     tune: str | None = None
     rate_limit: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     fallback: dict[str, float] = Field(default_factory=dict)
@@ -178,9 +178,8 @@ def _check_spelling(spec: BuildingSpec, source: str) -> None:
 
 def _check_learn(spec: BuildingSpec, costs: list[str], place: str) -> None:
     learn, actions = spec.learn, spec.signals.actions
-    if learn.minimise is not None and learn.minimise not in costs:
-        hint = suggest(learn.minimise, costs)
-        raise InputError(f"{place} minimise: {learn.minimise!r} is not a cost. {hint}")
+    for name in (name for name in learn.minimise if name not in costs):
+        raise InputError(f"{place} minimise: {name!r} is not a cost. {suggest(name, costs)}")
     rules = [name for name, policy in spec.policies.items() if policy.kind == "rule"]
     if learn.tune is not None and learn.tune not in rules:
         raise InputError(

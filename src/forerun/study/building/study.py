@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Learning:
     """The options in `[learn]`."""
 
+    also: tuple[str, ...] = ()  # costs that are added to the study's `minimise`
     tune: str | None = None  # a rule whose free constants are tuned, in place of a search
     rate_limit: Mapping[str, float] = field(default_factory=dict)  # an action's most in a step
     fallback: Mapping[str, float] = field(default_factory=dict)
