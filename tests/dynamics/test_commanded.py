@@ -50,7 +50,7 @@ CASES = {
         },
         *curve(-3),
     ),
-    "heat pump that is not stated": ({"meters": {"power": pumped}}, *retuned("supply", WATER)),
+    "heat pump that is not stated": ({"meters": {"power": pumped}}, *retuned("supply", WATER, "21")),
     "heat pump beside other loads": (
         {
             "meters": {"power": lambda now: pumped(now) + now.plugs},
@@ -129,14 +129,6 @@ CASES = {
         {"bounds": OPENING, "heat": lambda now: 40 * (1 - now.valve / 100) ** 0.7},
         *retuned("valve", f"100 - ({VALVE})", "21"),
     ),
-    "fan's cubic meter": (
-        {
-            "bounds": {"speed": (0, 100)},
-            "heat": lambda now: 0.4 * now.speed,
-            "meters": {"power": lambda now: 9 * (now.speed / 100) ** 3},
-        },
-        *retuned("speed", VALVE, "20"),
-    ),
     "lockout in mild weather": (
         {"outdoor": 8, "heat": lambda now: panel(now) * (now.outdoor < 10)},
         *retuned("supply", WATER, "21"),
@@ -157,6 +149,35 @@ def test_the_change_in_energy_is_found(name):
         cost = result.policies["new"].costs[key]
         assert cost.low <= truth <= cost.high
         assert abs(cost.estimate - truth) < 0.25 * abs(truth - result.baseline[key])
+
+
+def figures(building, today, candidate):
+    result = forerun.evaluate(building.study(new=candidate), building.frame(today))
+    truth = building.truth(candidate)["power_kwh"]
+    return result.baseline["power_kwh"], truth, result.policies["new"].costs["power_kwh"]
+
+
+def test_a_steadier_fan_saves_though_it_gives_more_heat():
+    building = Commanded(
+        days=21,
+        bounds={"speed": (0, 100)},
+        heat=lambda now: 0.4 * now.speed,
+        meters={"power": lambda now: 9 * (now.speed / 100) ** 3},
+    )
+    today = {"speed": f"30 + 20 * dice + 8 * ({TODAY} - zone)"}
+    baseline, truth, cost = figures(building, today, {"speed": "32 + 2 * (19 - zone)"})
+    assert cost.low <= truth <= cost.high < baseline
+
+
+def test_a_metered_reset_curve_is_answered_without_any_trim():
+    _, truth, cost = figures(Commanded(days=21), *curve(-3, "36 - 0.8 * outdoor"))
+    assert cost.low <= truth <= cost.high
+
+
+def test_the_interval_allows_for_windows_in_rooms_warmer_than_any_logged():
+    building = Commanded(days=21, loss=lambda now: 0.5 * (now.air - now.outdoor) * (now.air > 22.3))
+    baseline, truth, cost = figures(building, *retuned("supply", WATER, f"{TODAY} + 2 * occupied"))
+    assert baseline < cost.low <= truth <= cost.high
 
 
 def counter(power):

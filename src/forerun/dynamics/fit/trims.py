@@ -1,4 +1,4 @@
-"""An operator's occasional trims: rare steps in an action that its controller did not make."""
+"""Reset curves, and an operator's trims: rare steps that the controller did not make."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from forerun.logs.log import Log
 DAYS_APART = 2  # between trims, on average, at the least
 LEAST_TRIM = 0.01  # of the action's logged range
 CLEAR = 0.5  # with the trims, the controller's copy must miss by at most this share of as much
+RESET = 0.35  # of a reset curve's movement, the most that the weather leaves unexplained
 
 
 def trims(log: Log, weather: Weather, action: str, zones: tuple[str, ...]) -> np.ndarray:
@@ -52,6 +53,13 @@ def trims(log: Log, weather: Weather, action: str, zones: tuple[str, ...]) -> np
     ].std():
         return np.zeros(len(log))
     return _rest(given.matrix(), steps @ weights[causes.shape[1] :], inside)
+
+
+def is_reset(log: Log, action: str, outdoor: str) -> bool:
+    """Whether the action is little more than a line in the outdoor temperature, damped or not."""
+    values, everywhere = log.column(action), np.ones(len(log), bool)
+    causes = np.column_stack([everywhere, bank(log, log.column(outdoor))])
+    return bool(_rest(causes, values, everywhere).std() < RESET * values.std())
 
 
 def _weights(causes: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.building import Building
-from forerun.dynamics.fit.trims import trims
+from forerun.dynamics.fit.trims import is_reset, trims
 from forerun.dynamics.fit.validation import effects, excitation
 from forerun.dynamics.rollout.episodes import unsettled
 from forerun.estimators.building.calibration import CALIBRATION
@@ -101,6 +101,12 @@ def constant(action: LoggedAction) -> str | None:
 def collinear(action: LoggedAction) -> str | None:
     if action.is_setpoint or action.own_share >= CALIBRATION.blind_excitation:
         return None
+    # A meter gives the emitter's law, and the loss to outdoors gives what its heat does. Neither
+    # is biased where the action follows the weather, and not the zone or its people.
+    if all(each.meter and each.part.control == "supply_temp" for each in action.emitters):
+        log, outdoor = action.building.log, action.building.system.weather.outdoor
+        if outdoor and is_reset(log, action.name, outdoor):
+            return None
     return (
         f"In the log, {action.name} is almost exactly a fixed mix of the temperatures, the "
         "weather and occupancy, so its effect cannot be told from theirs."
