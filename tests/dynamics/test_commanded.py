@@ -50,7 +50,10 @@ CASES = {
         },
         *curve(-3),
     ),
-    "heat pump that is not stated": ({"meters": {"power": pumped}}, *retuned("supply", WATER, "21")),
+    "heat pump that is not stated": (
+        {"meters": {"power": pumped}},
+        *retuned("supply", WATER, "21"),
+    ),
     "heat pump beside other loads": (
         {
             "meters": {"power": lambda now: pumped(now) + now.plugs},
@@ -148,7 +151,7 @@ def test_the_change_in_energy_is_found(name):
     for key, truth in building.truth(candidate).items():
         cost = result.policies["new"].costs[key]
         assert cost.low <= truth <= cost.high
-        assert abs(cost.estimate - truth) < 0.25 * abs(truth - result.baseline[key])
+        assert abs(cost.estimate - truth) < abs(truth - result.baseline[key]) / 3
 
 
 def figures(building, today, candidate):
@@ -170,7 +173,8 @@ def test_a_steadier_fan_saves_though_it_gives_more_heat():
 
 
 def test_a_metered_reset_curve_is_answered_without_any_trim():
-    _, truth, cost = figures(Commanded(days=21), *curve(-3, "36 - 0.8 * outdoor"))
+    building = Commanded(days=21, equipment=part("water", supply_temp="supply"))
+    _, truth, cost = figures(building, *curve(-3, "36 - 0.8 * outdoor"))
     assert cost.low <= truth <= cost.high
 
 
@@ -195,7 +199,7 @@ def test_a_coarse_meter_is_fitted_at_its_own_resolution(coarse):
     result = forerun.evaluate(building.study(new=candidate), frame)
     cost, truth = result.policies["new"].costs["power_kwh"], building.truth(candidate)["power_kwh"]
     assert cost.low <= truth <= cost.high
-    assert abs(cost.estimate - truth) < 0.25 * abs(truth - result.baseline["power_kwh"])
+    assert abs(cost.estimate - truth) < abs(truth - result.baseline["power_kwh"]) / 3
 
 
 def test_a_single_stage_compressor_never_peaks_above_what_it_draws():

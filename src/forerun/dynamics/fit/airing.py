@@ -1,4 +1,4 @@
-"""No log shows what people do in rooms warmer than it often holds, so a few members open the windows."""
+"""No log shows what people do in warmer rooms than it holds, so a few members open windows."""
 
 import numpy as np
 

@@ -16,12 +16,17 @@ LEAST_DAYS = 3  # on which a lockout must show, so that one breakdown is not tak
 MOST_DELAY = 3600.0  # seconds
 
 
+def _daily(log: Log, outdoor: str) -> Expression:
+    now = Expression.of(outdoor)
+    a, b, c = (earlier(now, round(n * log.steps_per_day / 4)) for n in (1, 2, 3))
+    return formula("mean(now, a, b, c)", now=now, a=a, b=b, c=c)
+
+
 def _warmth(log: Log, system: System) -> Iterator[Expression]:
     """What a lockout may follow: the outdoor air, its mean over a day, or the time of year."""
     if system.weather.outdoor:
-        yield (now := Expression.of(system.weather.outdoor))
-        a, b, c = (earlier(now, round(n * log.steps_per_day / 4)) for n in (1, 2, 3))
-        yield formula("mean(now, a, b, c)", now=now, a=a, b=b, c=c)
+        yield Expression.of(system.weather.outdoor)
+        yield _daily(log, system.weather.outdoor)
     if len(log.dates) > 120:
         for coldest in (*range(0, 45, 4), *range(183, 228, 4)):  # in either hemisphere
             law = "-abs((date - coldest) % 365.25 - 182.6)"
@@ -48,12 +53,20 @@ def with_lockout(log: Log, system: System, part: Part, sign: int, working: np.nd
     return found
 
 
+def as_seen(log: Log, system: System, part: Part, sign: int, working: np.ndarray) -> Part:
+    """One side of a plant that both heats and cools, kept to the weather in which it worked."""
+    if not system.weather.outdoor or working.mean() > 0.9 or not working.any():
+        return in_season(log, system, part, sign)
+    warmth = _daily(log, system.weather.outdoor)
+    limit = (sign * log.evaluate(warmth))[working].max()
+    return gated(part, formula("sign * a <= limit", a=warmth, sign=sign, limit=limit))
+
+
 def in_season(log: Log, system: System, part: Part, sign: int) -> Part:
     """One side of a plant that both heats and cools, where no meter tells the sides apart."""
-    warmth = [*_warmth(log, system)][1:2]
-    if not warmth:
+    if not system.weather.outdoor:
         return part
-    values = log.evaluate(warmth[0])
+    values = log.evaluate(warmth := _daily(log, system.weather.outdoor))
     if part.control == "supply_temp":
         lift = (log.evaluate(part.command) - log.mean(part.zones)) * gate(log, part)
         order = np.argsort(values)
@@ -64,7 +77,7 @@ def in_season(log: Log, system: System, part: Part, sign: int) -> Part:
         points = np.median(log.mean(part.zones)) - np.arange(16) * system.degree
         sides = (np.maximum([values - at, at - values, np.ones(len(log))], 0).T for at in points)
         limit = points[np.argmin([nnls(each, calls)[1] for each in sides])]
-    return gated(part, formula("sign * (a - limit) <= 0", a=warmth[0], sign=sign, limit=limit))
+    return gated(part, formula("sign * (a - limit) <= 0", a=warmth, sign=sign, limit=limit))
 
 
 def with_delay(log: Log, part: Part, sign: int, reading: np.ndarray) -> Part:

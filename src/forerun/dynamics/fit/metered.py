@@ -10,7 +10,7 @@ from forerun.core.equipment import Part, Source
 from forerun.dynamics.equipment.emitter import Emitter, FittedSource
 from forerun.dynamics.equipment.source import SourceLaw
 from forerun.dynamics.equipment.water import Water
-from forerun.dynamics.fit.duties import Ventilation, gate, meter_of, signs, source_of, travel
+from forerun.dynamics.fit.duties import Ventilation, call, gate, meter_of, signs, source_of, travel
 from forerun.dynamics.fit.emitters import LawFit, Measured, fit_valves, fit_water, polarity
 from forerun.dynamics.fit.lockouts import with_delay, with_lockout
 from forerun.dynamics.fit.resolution import windows
@@ -197,7 +197,7 @@ class Metering:
         if source or rest > -np.inf:
             used = np.maximum(used, 0)
         if _shares_with_other_side(self.system, part):
-            used = used * gate(log, part)
+            used = used * gate(log, part) * (call(log, part, sign) > 0)
         top = _capacity(log, parts, used)
         most, heat, size = None if top is None else np.full(len(log), top), used, 1.0
         under = conditions(log, self.system, part, sign)

@@ -8,9 +8,9 @@ from forerun.core.equipment import Part
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.valve import Valve
 from forerun.dynamics.fit.balance import fit_zone, heat_columns, slowest, zone_terms
-from forerun.dynamics.fit.duties import Ventilation, duties, gate, meter_of, signs, source_of
+from forerun.dynamics.fit.duties import Ventilation, call, duties, gate, meter_of, signs, source_of
 from forerun.dynamics.fit.least_squares import solve
-from forerun.dynamics.fit.lockouts import in_season, with_lockout
+from forerun.dynamics.fit.lockouts import as_seen, in_season, with_lockout
 from forerun.dynamics.fit.metered import MAX_SHARING, TRUSTED, Explained, Metering, working
 from forerun.dynamics.fit.meters import Meter, with_source
 from forerun.dynamics.fit.noise import Noise
@@ -55,12 +55,13 @@ def _as_run(log: Log, system: System, whole: Part, duty: Part) -> Part:
     if not (whole.heating and whole.cooling) or isinstance(duty, Ventilation):
         return duty
     sign, meter = signs(duty)[0], meter_of(duty)
-    if meter and whole.heating.meter != whole.cooling.meter:
-        locked = with_lockout(log, system, duty, sign, working(log, meter))
-        if locked is not duty:
-            return locked
-    signed = duty.command != whole.controls.get(duty.control, duty.command)
-    return duty if signed else in_season(log, system, duty, sign)
+    if duty.command != whole.controls.get(duty.control, duty.command):
+        return duty  # the command's own sign tells the sides apart
+    if not meter or (whole.heating.meter == whole.cooling.meter and duty.control != "supply_temp"):
+        return in_season(log, system, duty, sign)
+    active = working(log, meter) & (call(log, duty, sign) > 0)
+    locked = with_lockout(log, system, duty, sign, active)
+    return as_seen(log, system, duty, sign, active) if locked is duty else locked
 
 
 def _ranked(

@@ -48,7 +48,7 @@ def explain(
         policy.does = words.differences(today, run_log, units)
         for key, band in bands.items():
             policy.costs[key].outside = comfort.outside(run_log, band)
-        for key in saved:
+        for key in (key for key in saved if key in found.daily):  # one may be withheld
             days = found.days
             by_day = (reference.daily(key, days) - found.daily[key]) * share[days]
             result.charts += savings.by_month(name, key, costs[key], log.dates[days], by_day)
