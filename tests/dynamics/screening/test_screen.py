@@ -118,6 +118,14 @@ def test_a_summer_with_no_heat_is_no_fault(plant):
     assert not screened(building, building.frame(RULES[plant]))[1]
 
 
+def test_the_sound_hours_beside_a_dead_meter_are_kept():
+    building, frame = sound("valve")
+    dead = ROW.is_between(8 * 96 + 70, 11 * 96 + 30)
+    log, _ = screened(building, frame.with_columns(heat=pl.when(dead).then(0).otherwise(HEAT)))
+    assert log.column("heat").sum() == pytest.approx(frame.filter(~dead)["heat"].sum())
+    assert lost_days(building, log) == [9, 10]
+
+
 def test_every_job_takes_its_baseline_from_the_sound_days():
     building, frame = sound("water")
     dead = frame.with_columns(heat=pl.when(DAY.is_between(8, 11)).then(0).otherwise(HEAT))

@@ -23,6 +23,7 @@ class Outage(NamedTuple):
     kind: Literal["dead", "frozen", "off"]
     meter: str | None
     days: np.ndarray  # indices into the log's dates
+    spell: slice = slice(None)  # the rows, where those around them are sound
 
 
 def outages(log: Log) -> Iterator[Outage]:
@@ -104,8 +105,9 @@ def _stopped(witnesses: Witnesses, meter: str, values: Series) -> Iterator[Outag
         lost[log.day[spell.start] + 1 : log.day[spell.stop - 1]] = True
         # A register that was only out of reach gives all that it counted at once.
         if warmed and spell.stop < len(log) and values[spell.stop] > 3 * top:
-            lost[log.day[spell.stop]] = True
-        yield Outage("dead" if warmed else "off", meter, np.flatnonzero(lost))
+            lost[log.day[spell.stop]], spell = True, slice(spell.start, spell.stop + 1)
+        days = np.flatnonzero(lost)
+        yield Outage("dead", meter, days, spell) if warmed else Outage("off", meter, days)
 
 
 def _frozen(witnesses: Witnesses, meter: str, values: Series) -> Iterator[Outage]:

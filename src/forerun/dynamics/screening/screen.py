@@ -52,12 +52,22 @@ def screen(log: Log) -> Screened:
         findings.append(_moved(log, offset))
     mended = replace(log, columns=columns) if findings else log
     named: set[int] = set()
-    for outage in _merged(list(outages(mended))):
+    found = list(outages(mended))
+    for outage in found:
+        kept &= ~_faulty(log, outage)
+    for outage in _merged(found):
         if not named.issuperset(outage.days.tolist()):
             named.update(outage.days.tolist())
             findings.append(_left_out(log, outage))
-    kept &= ~np.isin(log.day, list(named))
     return Screened(mended if kept.all() else mended.select(kept), kept, tuple(findings))
+
+
+def _faulty(log: Log, outage: Outage) -> np.ndarray:
+    """The rows of its days, but for the rest of a day of which its spell takes under half."""
+    spell = np.zeros(len(log), bool)
+    spell[outage.spell] = True
+    mostly = np.bincount(log.day, spell) >= np.bincount(log.day) / 2
+    return np.isin(log.day, outage.days) & (spell | mostly[log.day])
 
 
 def _merged(found: list[Outage]) -> list[Outage]:
@@ -87,5 +97,4 @@ def _left_out(log: Log, outage: Outage) -> Finding:
     code, text = FAULTS[outage.kind]
     witnesses = f"{outage.meter} and the zones" if outage.meter else "the zones"
     text = text.format(meter=outage.meter, witnesses=witnesses, days=_dates(log.dates[outage.days]))
-    count = "That day is" if len(outage.days) == 1 else f"Those {len(outage.days)} days are"
-    return Finding(code, f"{text} {count} left out of the fit and of every figure.", "warning")
+    return Finding(code, f"{text} That time is left out of the fit and every figure.", "warning")

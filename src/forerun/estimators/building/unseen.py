@@ -53,7 +53,9 @@ def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Mis
     spread = max(logged.std(), LEAST_SPREAD * abs(logged.mean()), 1e-12)
     stretches = np.array_split(errors, np.clip(len(errors) // 7, 1, STRETCHES))
     lasting = float(np.sqrt(np.mean([each.mean() ** 2 for each in stretches])))
-    return Misses(size, lasting, _trend(building, errors), float(size / spread))
+    # A controller answers what the model misses in a state, so that error follows any action.
+    trend = _trend(building, errors) if read.isdisjoint(log.signals.states) else 0.0
+    return Misses(size, lasting, trend, float(size / spread))
 
 
 def _trend(building: Building, errors: np.ndarray) -> float:
