@@ -48,7 +48,7 @@ def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Mis
     errors = daily_costs(replace(log, columns={**log.columns, **predicted}), cost) - logged
     errors = np.nan_to_num(errors, posinf=0, neginf=0)  # a prediction may leave a cost's domain
     if len(errors) > 5 * WARM_UP_DAYS:  # at first, no model knows what heat the structure holds
-        errors[:WARM_UP_DAYS] = errors[WARM_UP_DAYS : 2 * WARM_UP_DAYS]
+        errors = errors[WARM_UP_DAYS:]
     size = float(np.sqrt(np.mean(errors**2)))
     spread = max(logged.std(), LEAST_SPREAD * abs(logged.mean()), 1e-12)
     stretches = np.array_split(errors, np.clip(len(errors) // 7, 1, STRETCHES))
@@ -63,7 +63,7 @@ def _trend(building: Building, errors: np.ndarray) -> float:
 
     If the model has their effect right, its error on those days does not follow the action.
     """
-    log, days = building.log, whole_days(date_shares(building.log))
+    log, days = building.log, whole_days(date_shares(building.log))[-len(errors) :]
 
     def means(values: np.ndarray) -> np.ndarray:
         return (np.bincount(log.day, values) / np.bincount(log.day))[days]
