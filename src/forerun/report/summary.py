@@ -222,7 +222,7 @@ def _learned(result: Result) -> Summary:
     if policy is None:
         return Summary("Certified", result.learned.message, tone="pass")
     effect, _ = _effect(result, policy, cost_names(result)[0])
-    who = "The tuned rule" if result.learned.rule else "The learned controller"
+    who = "The learned rule" if result.learned.rule else "The learned controller"
     within = "keeps within the limits and " * (policy.verdict == "pass")
     sentence, advice = f"{who} {within}{effect}.", f"Adopt {who.lower()}." * _advises(result)
     # Where today's controller breaks a limit, one that costs more may be certified.

@@ -56,7 +56,7 @@ def show(result: Result) -> None:
         say(plain("experiment: ", "cyan"), plain(f"{plan} (for {figures.some(names, 3)})"))
     if result.learned and result.learned.rule:
         for action, rule in result.learned.rule.items():
-            say(plain("tuned rule: ", "cyan"), plain(f"{action} = {rule}"))
+            say(plain("rule: ", "cyan"), plain(f"{action} = {rule}"))
     for heading, text in owner.handover(result).items():
         say(plain(f"{heading.lower()}: ", "cyan"), plain(text))
     say(plain(f"\n{answer.label}: ", f"bold {STYLES[answer.tone]}"), plain(answer.sentence, "bold"))

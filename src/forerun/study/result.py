@@ -90,7 +90,7 @@ class Learned(BaseModel):
 
     certified: bool
     message: str
-    rule: dict[str, str] | None = None  # a tuned rule, with its best constants written in
+    rule: dict[str, str] | None = None  # for each action, with its constants written in
     # For a controller that is handed over, in plain words:
     does: str = ""  # what it does differently
     needs: str = ""  # its inputs, and what happens without them
