@@ -15,7 +15,7 @@ from forerun.dynamics.system.system import System
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS, quantity
 
-OTHER_UNIT = 12.0  # how many times off its expected level a meter must be, to have its own unit
+OTHER_UNIT = 100.0  # how many times off its expected level a meter must be, to have its own unit
 LEAST_LEVEL = 0.5
 PROFILE_HOURS = 4.0  # over which other loads stay alike
 SHARED = 0.03  # of its usual reading: a meter that never falls below this holds other loads
@@ -90,7 +90,8 @@ def levels(
         guess = drawn[:, loads] @ weights
         ratio = reading.std() / (guess.std() + 1e-9) if guess.any() else reading.std()
         main = int(np.argmax(weights * drawn[:, loads].std(0) * (np.array(loads) % 3 < 2)))
-        sizes[meter], fits[meter] = ratio * (weights[main] or 1), reading @ guess / reading.std()
+        sizes[meter] = ratio * (weights[main] or 1)
+        fits[meter] = reading @ guess / (np.linalg.norm(reading) * np.linalg.norm(guess) + 1e-12)
         for load, weight, spread in zip(loads, weights, known, strict=True):
             level = min(weight / (weights[main] or 1), 5)
             level = 0.0 if load % 3 == 2 else level
@@ -101,7 +102,8 @@ def levels(
             )
     if stated.any():
         common = sizes[np.argmax(np.where(stated, fits, -np.inf))]
-        sizes[stated & (np.abs(np.log(sizes / common)) < np.log(OTHER_UNIT))] = common
+        apart = (np.abs(np.log(sizes / common)) > np.log(OTHER_UNIT)) & (fits > 0.5)
+        sizes[stated & ~apart] = common
     return sizes, priors
 
 

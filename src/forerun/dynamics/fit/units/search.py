@@ -19,6 +19,8 @@ from forerun.dynamics.fit.units.posterior import Linearised, Problem
 from forerun.dynamics.fit.units.weighing import FORMS, Periods
 
 FOLDS = 4
+# Over their mean. Left freer, a fit gives the whole meter to the zone that follows it best.
+SIZES = Prior(1.0, 1.0, 0.3, 0.2)
 WORTHWHILE = 0.8  # of the meters' squared error, that a richer plant may leave
 
 
@@ -37,6 +39,10 @@ def search(
         _rule_out(problem, doubt)
     vector = problem.descend(cluster.start, 3)
     _set_typical(problem, vector)
+    sizes = problem.model.parameters.index["size"]
+    if len(sizes) > 1:
+        problem.believe({"size": Prior(*np.multiply(SIZES, vector[sizes].mean()))})
+        vector = np.maximum(vector, problem.floor)
     below, outdoors = cluster.columns.names.index("ground"), ground.loss(cluster, vector, "outdoor")
     if outdoors:
         problem.believe({below: Prior(*np.multiply(ground.WIDE, outdoors + 0.02))})
