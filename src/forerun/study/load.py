@@ -96,7 +96,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         inputs += policy.files(file.folder)
     _, notes = migrated(file.data)
     options = dict(spec.learn)
-    minimise, *also = dict.fromkeys(options.pop("minimise")) or [None]
+    minimised = tuple(dict.fromkeys(options.pop("minimise")))
     return BuildingStudy(
         title=spec.title or file.title,
         log=log,
@@ -105,10 +105,10 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         policies=policies,
         rules=rules,
         descriptions={name: policy.description for name, policy in spec.policies.items()},
-        minimise=minimise,
+        minimise=next(iter(minimised), None),
         findings=reading.findings,
         inputs=tuple(dict.fromkeys(inputs)),
-        learn=Learning(tuple(also), **options, notes=notes),
+        learn=Learning(minimised[1:], **options, notes=notes),
         other_weather=partial(other_weather, reading),
     )
 

@@ -108,7 +108,7 @@ class Problem:
 
     @cached_property
     def scale(self) -> np.ndarray:
-        sizes = np.abs([self._today, [0.0, *self.limits.values()]]).max(0)
+        sizes = np.maximum(np.abs(self._today), np.abs([0.0, *self.limits.values()]))
         return np.where(sizes > 0, sizes, 1.0)
 
     @property

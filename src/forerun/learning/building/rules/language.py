@@ -19,7 +19,7 @@ class Language:
     """A log's signals as names in text. One that no expression can hold is respelled."""
 
     def __init__(self, log: Log) -> None:
-        self.log, self._names = log, {}
+        self.log, self._names = log, dict[str, str]()
         for signal in log.signals.names:
             name = signal
             if not (signal.isidentifier() and not keyword.iskeyword(signal)):
