@@ -178,12 +178,6 @@ def test_a_metered_reset_curve_is_answered_without_any_trim():
     assert cost.low <= truth <= cost.high
 
 
-def test_the_interval_allows_for_windows_in_rooms_warmer_than_any_logged():
-    building = Commanded(days=21, loss=lambda now: 0.5 * (now.air - now.outdoor) * (now.air > 22.3))
-    baseline, truth, cost = figures(building, *retuned("supply", WATER, f"{TODAY} + 2 * occupied"))
-    assert baseline < cost.low <= truth <= cost.high
-
-
 def counter(power):
     return (power.cum_sum() / 4 // 10 * 40).diff().fill_null(0)
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from forerun.dynamics.fit.airing import airing
 from forerun.dynamics.fit.balance import NEIGHBOUR_LAGS
 from forerun.dynamics.fit.forms import Fits, emitters_of
 from forerun.dynamics.fit.meters import spare
@@ -65,7 +64,6 @@ def assemble(
         decays(log.step),
         system.weather.draughts(log),
         np.array([resolution(log.column(name)) for name in log.signals.states]),
-        airing(log, system, forms, len(resamples)),
     )
 
 

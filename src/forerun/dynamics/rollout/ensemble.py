@@ -17,7 +17,6 @@ from forerun.dynamics.rollout.meters import Meters
 from forerun.dynamics.rollout.plant import Now, Plant
 from forerun.dynamics.rollout.tracers import Tracers
 from forerun.dynamics.rollout.units import Units
-from forerun.dynamics.zones.airing import Airing
 from forerun.dynamics.zones.heat import Balance
 from forerun.dynamics.zones.lags import advance
 from forerun.logs.log import Log
@@ -45,7 +44,6 @@ class Ensemble(eqx.Module):
     decay: Float[Array, " lags"]
     draughts: Float[Array, "rows draughts"]
     resolution: Float[Array, " zones"]  # of the sensors, or 0
-    airing: Airing | None
     forcing: Float[Array, "rows zones models"] | None = None  # from weather that is not the log's
 
     def __len__(self) -> int:
@@ -73,8 +71,7 @@ class Ensemble(eqx.Module):
         own = {
             name: tuple(map(changed, getattr(self, name))) for name in ("plant", "units", "tracers")
         }
-        airing = None if self.airing is None else changed(self.airing)
-        return replace(self, **own, meters=changed(self.meters), airing=airing)  # type: ignore[arg-type]
+        return replace(self, **own, meters=changed(self.meters))  # type: ignore[arg-type]
 
     def start(self, lanes: tuple[int, ...]) -> Hidden:
         lags, heats = len(self.decay), sum(each.heats for each in self.plant)
@@ -94,8 +91,6 @@ class Ensemble(eqx.Module):
         past, controls = self.controls.step(hidden.controls, rows, actions)
         sources = jnp.concatenate([hidden.warmth, decay * hidden.heat], 1)
         free = balance.coast(sources, self.inputs, at(self.draughts, rows)[:, None])
-        if self.airing is not None:
-            free -= self.airing.loss(rows, hidden.warmth[0])
         if self.forcing is not None:
             free += jnp.asarray(self.forcing)[rows].swapaxes(0, 1)[:, None]
 
