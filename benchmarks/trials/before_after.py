@@ -24,6 +24,7 @@ from forerun.testbeds.simulation import simulate
 BUILDINGS = (
     ("office", "chicago", "illinois"),
     ("office_cooling", "tampa", "orlando"),
+    ("radiant", "denver", "boulder"),
 )
 DAYS, QUARTER = 360, 90
 
@@ -48,9 +49,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path)
     parser.add_argument("--opendsm", required=True)
+    parser.add_argument("--buildings", type=int, help="run only the first so many")
     options, rows = parser.parse_args(), []
     options.cache.mkdir(parents=True, exist_ok=True)
-    for plant, *cities in BUILDINGS:
+    for plant, *cities in BUILDINGS[: options.buildings]:
         (first, second), meter, study = years(plant, cities, options.cache)
         quarters, spent, ours = list(second.iter_slices(24 * QUARTER)), [], []
         for quarter in quarters:

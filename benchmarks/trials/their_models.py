@@ -27,4 +27,5 @@ for kind in ("Daily", "Hourly"):
     seconds = fitting + (time.process_time() - clock) / 4
     daily = predicted["predicted"].resample("D").sum(min_count=1)
     found[f"OpenDSM {kind.lower()}"] = daily.tolist(), seconds
+    print(f"OpenDSM {kind.lower()}: {seconds:.1f} s", file=sys.stderr)
 print(json.dumps(found))

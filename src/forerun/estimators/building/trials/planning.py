@@ -78,22 +78,25 @@ def ranges(building: Building, policy: Policy) -> dict[str, tuple[float, float]]
     return {name: (-most[f"-{name}"], most[f"+{name}"]) for name in states}
 
 
-def block_days(response: Response | None, baseline: float, days: int) -> float:
-    """The shortest blocks that leave little for the model to correct."""
+def block_days(modelled: Mapping[str, Response], baseline: Mapping[str, float], days: int) -> float:
+    """The shortest blocks that leave little for the model to correct, in any cost."""
     lengths = [each for each in BLOCKS if days / each >= LEAST_BLOCKS]
-    if response is None:
-        return lengths[-1]
-    allowed = max(CARRY_OVER * np.sqrt(np.mean(response.effect**2)), NEGLIGIBLE * abs(baseline))
-    # Both arms are biased, and about half of all blocks follow a switch.
-    short = (n for n in lengths if response.size[: int(np.ceil(n))].sum() / n <= allowed)
-    return next(short, lengths[-1])
+
+    def will_do(length: float, name: str) -> bool:
+        effect, carried = modelled[name].effect, modelled[name].size[: int(np.ceil(length))]
+        allowed = max(CARRY_OVER * np.sqrt(np.mean(effect**2)), NEGLIGIBLE * abs(baseline[name]))
+        # Both arms are biased, and about half of all blocks follow a switch.
+        return bool(carried.sum() / length <= allowed)
+
+    enough = (n for n in lengths if modelled and all(will_do(n, name) for name in modelled))
+    return next(enough, lengths[-1])
 
 
 def rehearse(
     log: Log,
     known: Mapping[str, Policy],
     costs: Mapping[str, Cost],
-    modelled: Mapping[str, Response] | None,
+    modelled: Mapping[str, Response],
     block: float,
     seed: int,
 ) -> tuple[dict[str, float], int]:

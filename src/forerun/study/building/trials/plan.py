@@ -50,8 +50,8 @@ def plan_trial(
     result = build_result(replace(study, policies=chosen), Logged(log, costs), found, log)
     changes = {name: it.change or Estimate() for name, it in result.policies[policy].costs.items()}
     answered = changes[main].estimate is not None
-    response = planning.responses(building, chosen[policy], costs) if answered else None
-    block = planning.block_days(response[main] if response else None, result.baseline[main], days)
+    response = planning.responses(building, chosen[policy], costs) if answered else {}
+    block = planning.block_days(response, result.baseline, days)
     errors, rehearsed = planning.rehearse(log, study.policies, costs, response, block, seed)
     weekday = int(first.astype("datetime64[D]").astype(int) + 3) % 7
     # The start is part of the seed, so that an extension does not repeat the first schedule.
