@@ -23,9 +23,12 @@ class Calibration:
     commanded_use: Weights = Weights(1.0, 0.05, 0.022, 0.3)
     commanded_peak: Weights = Weights(1.0, 0.08, 0.022, 2.5)
     commanded_state: Weights = Weights(1.0, 0.06, 0.028, 0.2)
-    thermostat_use: Weights = Weights(0.7, 0.05, 0.012, 0.6)
-    thermostat_peak: Weights = Weights(1.5, 0.3, 0.03, 0.6)
-    thermostat_state: Weights = Weights(1.6, 0.1, 0.06, 0.2)
+    # Those under thermostats are the refitted ones, rounded towards caution.
+    thermostat_use: Weights = Weights(1.0, 0.1, 0.012, 1.1)
+    vav_use: Weights = Weights(0.8, 0.28, 0.015, 0.3)
+    undescribed_use: Weights = Weights(0.9, 0.1, 0.02, 0.8)
+    thermostat_peak: Weights = Weights(0.9, 0.45, 0.028, 0.4)
+    thermostat_state: Weights = Weights(1.3, 0.1, 0.12, 0.15)
     misfit: float = 0.05  # of the change, times the unexplained share of the states behind it
     trend: float = 1.0  # of the trend of the errors with the actions, times the departure
     windows: float = 0.45  # of energy, upwards, for each kelvin of unusual warmth in cold weather

@@ -17,6 +17,8 @@ from forerun.core.estimates import Estimate
 from forerun.estimators.building.calibration import CALIBRATION, Calibration, Weights
 from forerun.estimators.building.unseen import Misses
 
+# The last three are all under thermostats.
+Plant = Literal["commanded", "thermostat", "vav", "undescribed"]
 Z_95, Z_90 = 1.96, 1.645
 
 
@@ -55,7 +57,7 @@ class Doubts:
     """What the model's figure for one cost, under one candidate, is open to."""
 
     kind: Literal["use", "peak", "state"]  # a sum or a peak of meters and actions, or any of states
-    thermostats: bool
+    plant: Plant
     departure: float  # the mean change of the actions, as a share of their ranges
     inflation: Inflation
     misses: Misses
@@ -65,7 +67,8 @@ class Doubts:
     @property
     def weighed_by(self) -> str:
         """The name of its Weights in the calibration."""
-        return f"{'thermostat' if self.thermostats else 'commanded'}_{self.kind}"
+        shared = self.kind != "use" and self.plant != "commanded"
+        return f"{'thermostat' if shared else self.plant}_{self.kind}"
 
 
 @dataclass(frozen=True)

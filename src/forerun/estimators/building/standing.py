@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from forerun.dynamics.system.system import System
 from forerun.core.costs import Cost
 from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.dynamics.fit.validation import Forecast
 from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.coarse import too_coarse
-from forerun.estimators.building.intervals import Doubts
+from forerun.estimators.building.intervals import Doubts, Plant
 from forerun.estimators.building.support import Extrapolation, Support
 from forerun.estimators.building.unseen import Misses, misses
 
@@ -40,6 +41,14 @@ class Standing:
         """Why the model is no guide to this cost, whatever changes."""
         support = self.support
         meters = [name for name in support.log.signals.meters if name in self.reads]
+        system = support.building.system
+        if meters and system.unread and _plant(system) != "commanded":
+            # Its fans or its reheat would be taken for other loads, which no candidate moves.
+            message = (
+                f"{self.name} is withheld, as its meter may serve plant that is not modelled. "
+            )
+            reason = next(iter(system.unread.values()))
+            return Finding("unknown-equipment", message + reason, "refusal")
         share = misses(support.building, self.cost, support.meters).share
         if share <= CALIBRATION.unexplained_cost:
             return self._unexplained_states(self.reads, "it reads")
@@ -68,7 +77,7 @@ class Standing:
         peak, state = self.cost.within_day == "max", self.reads.intersection(signals.states)
         return Doubts(
             "state" if state else "peak" if peak else "use",
-            any(part.thermostatic for part in building.system.parts),
+            _plant(building.system),
             extrapolation.departure,
             replace(extrapolation.inflation, misfit=misfit),
             self.misses,
@@ -94,3 +103,12 @@ class Standing:
 
 def _misfit(forecasts: list[Forecast]) -> float:
     return float(np.mean([each.unexplained for each in forecasts] or 0))
+
+
+def _plant(system: System) -> Plant:
+    held = [part for part in system.parts if part.thermostatic]
+    if not all(part.stated for part in held):
+        return "undescribed"
+    return (
+        "vav" if any(part.kind == "vav" for part in held) else "thermostat" if held else "commanded"
+    )
