@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from forerun.dynamics.system.system import System
 from forerun.core.costs import Cost
 from forerun.core.findings import Finding
 from forerun.core.policy import Policy
 from forerun.dynamics.fit.validation import Forecast
+from forerun.dynamics.system.system import System
 from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.coarse import too_coarse
 from forerun.estimators.building.intervals import Doubts, Plant
