@@ -136,3 +136,18 @@ def test_bad_options_exit_2_and_write_nothing(arguments, message, tmp_path, caps
     assert run(["--no-cache", *arguments, demo, "--out", str(tmp_path / "out")]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_python_policy_and_costs_set_by_the_worst_days():
+    trial, ran = RcTrial(new="6 + 4 * (setpoint - zone)"), ON.copy()
+    ran[9] = 1 - ON[9]
+    costs = trial.study["costs"] | {"demand": {"kind": "demand", "power": "heat", "price": 30}}
+    study = trial.study | {"costs": costs, "limits": {"energy": {"max": 999, "quantile": 0.9}}}
+    policy = {"new": lambda seen: {"power": 6 + 4 * (seen["setpoint"] - seen["zone"])}}
+    result = forerun.verify(study, trial.log(ran), schedule=trial.schedule(ON), policies=policy)
+    assert result.trial.not_followed == [str(trial.start + timedelta(9))]
+    old, new = (
+        forerun.check(study, trial.log([on] * 28)[trial.earlier * trial.steps :]).baseline
+        for on in (0, 1)
+    )
+    assert holds(result, {name: new[name] - old[name] for name in ("demand", "energy_q90")})
