@@ -22,9 +22,9 @@ from forerun.estimators.process.fqe import (
 )
 from forerun.estimators.process.regressors import rows_for
 from forerun.estimators.process.tabular import Tabular
-from forerun.estimators.process.visits import Neighbours, Visits, table_visits
+from forerun.estimators.process.visits import DIMENSIONS, Neighbours, Visits, table_visits
 from forerun.estimators.process.weights import MOST_OUTSIDE
-from forerun.logs.transitions.steps import Transitions, total
+from forerun.logs.transitions.steps import Batch, Transitions, total
 
 NEGLIGIBLE_TAIL = 1e-4
 _ENOUGH_EPISODES = 20
@@ -39,6 +39,21 @@ class Fit:
     residual: np.ndarray  # by row: the cost and the next state's value, less Q
     visits: Visits
     figure: Figure
+
+
+@dataclass(frozen=True, eq=False)
+class _Bounded:
+    """A Q that is held to possible values, as it is read where it was not fitted."""
+
+    q: Q
+    ends: np.ndarray
+    unknown: np.ndarray
+
+    def __call__(self, points: np.ndarray, action: np.ndarray | None = None) -> np.ndarray:
+        return np.clip(self.q(points, action), *self.ends)
+
+    def sweep(self, batch: Batch, policy: np.ndarray, times: int) -> "_Bounded":
+        return self
 
 
 class Evaluator:
@@ -72,6 +87,16 @@ class Evaluator:
         q = fqe(rows_for(self.regressor, data), policy, self.regressor)
         return self._assess(q, policy, visits)
 
+    def unflattered(self, fit: Fit, policy: np.ndarray) -> Fit:
+        """On a wide state a regressor fits its own rows' noise, so their residuals understate the
+        sampling error. Those of a Q that never saw them take their place."""
+        data = self.data
+        if self.countable or data.points.ndim > 2 or data.points.shape[1] <= DIMENSIONS:
+            return fit
+        residual, starts = self.cross_fit(policy)
+        terms = self._terms(residual, starts, fit.visits.weight)
+        return replace(fit, figure=replace(fit.figure, terms=terms))
+
     def model(self, fit: Fit) -> Figure:
         """The value in the Markov chain itself. With a table, FQE converges to just this."""
         value = fit.visits.weight @ self.data.cost
@@ -89,15 +114,13 @@ class Evaluator:
         folds = min(_TABLE_FOLDS if isinstance(self.regressor, Tabular) else _FOLDS, data.episodes)
         fold = np.random.default_rng(self.seed).permutation(data.episodes) % folds
         residual, starts = np.zeros_like(data.cost), np.zeros_like(data.returns)
-        missing = 1 - policy.sum(1, keepdims=True)
         for held in fold == np.arange(folds)[:, None]:
             taught = ~held if folds > 1 else held
             others, kept = data.select(taught), data.points_in(taught)
             q = fqe(rows_for(self.regressor, others), policy[kept], self.regressor)
-            values = np.clip(q(data.points), *data.value_range)
-            by_point = np.einsum("pa,pak->pk", policy, values) + missing * self.typical
-            rows = held[data.episode]
-            residual[rows] = (targets(data, by_point) - values[data.state, data.action])[rows]
+            q = _Bounded(q, data.value_range, self.typical)
+            by_point, rows = state_values(q, data, policy), held[data.episode]
+            residual[rows] = (targets(data, by_point) - row_values(q, data))[rows]
             starts[held] = by_point[data.state[data.first[held]]]
         return residual, starts
 
@@ -121,6 +144,14 @@ class Evaluator:
         counts = np.maximum(self.data.counts.ravel(), 2)
         return np.sqrt(counts / (counts - 1))[self.data.pair]
 
+    def _terms(self, residual: np.ndarray, starts: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        data = self.data
+        terms = residual * (weight * self._leverage)[:, None]
+        terms[data.first] += (starts - starts.mean(0)) / data.episodes
+        if data.episodes < _ENOUGH_EPISODES:  # by row, whose residuals are uncorrelated
+            return terms
+        return total(data.episode, terms, data.episodes)
+
     def _assess(self, q: Q, policy: np.ndarray, visits: Visits) -> Fit:
         data, weight = self.data, visits.weight
         by_point = state_values(q, data, policy)
@@ -130,10 +161,6 @@ class Evaluator:
         room = 0.1 * np.abs(data.value_range).max(0) + 1e-9
         if not np.all((low - room <= value) & (value <= high + room)):
             raise DivergenceError("the value is past anything that the logged costs can add up to")
-        terms = residual * (weight * self._leverage)[:, None]
-        terms[data.first] += (starts - value) / data.episodes
-        if data.episodes >= _ENOUGH_EPISODES:  # else rows, whose residuals are uncorrelated
-            terms = total(data.episode, terms, data.episodes)
         corrected = value + weight @ residual
         slack = towards(value, corrected, corrected)
         if self.countable:
@@ -142,5 +169,5 @@ class Evaluator:
         else:
             slack += visits.outside * towards(value, *np.quantile(target, [0.01, 0.99], axis=0))
             jump = jumps(weight @ weight / weight.sum(), 0 * residual[:1], residual[weight > 0])
-        figure = Figure(value, terms, jump, slack, visits.outside)
+        figure = Figure(value, self._terms(residual, starts, weight), jump, slack, visits.outside)
         return Fit(q, by_point, residual, visits, figure)

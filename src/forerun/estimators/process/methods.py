@@ -26,7 +26,7 @@ def _direct(evaluator: Evaluator, policy: np.ndarray, method: str) -> Figure:
     visits = evaluator.visits(policy)
     if not evaluator.covers(visits):
         raise NoAnswerError("not-covered", _uncovered(evaluator, visits))
-    fit = evaluator.fit(policy, visits)
+    fit = evaluator.unflattered(evaluator.fit(policy, visits), policy)
     return fit.figure if method == "fqe" else evaluator.model(fit)
 
 

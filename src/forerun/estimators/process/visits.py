@@ -15,7 +15,7 @@ from forerun.logs.transitions.steps import Transitions
 from forerun.policies.networks.dense import Scaler
 
 MAX_ROWS = 20_000  # a longer log is sampled, which can only widen an interval
-_DIMENSIONS, _WIDEST, _NEAREST = 8, 64, 4
+DIMENSIONS, _WIDEST, _NEAREST = 8, 64, 4
 _FOLLOWED = 200  # steps from the start
 
 
@@ -58,8 +58,8 @@ class Neighbours:
 
     def _narrow(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if points[0].size > _WIDEST:  # already in the order of its main directions
-            return self.wide[:, :_DIMENSIONS]
-        return _embed(points, _DIMENSIONS, random)
+            return self.wide[:, :DIMENSIONS]
+        return _embed(points, DIMENSIONS, random)
 
     def visits(self, policy: np.ndarray) -> Visits:
         """`outside` is the share of the policy's discounted steps that are unlike any logged.
