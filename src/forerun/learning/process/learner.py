@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -36,9 +37,7 @@ class Learner:
     def __init__(self, evaluator: Evaluator, costs: Sequence[int], settings: Settings) -> None:
         self.data, self.costs, self.settings = evaluator.data, list(costs), settings
         self.exact = isinstance(evaluator.regressor, Tabular)
-        self.search = (
-            TableSearch(evaluator, settings.safe) if self.exact else FittedSearch(evaluator)
-        )
+        self.search = _search(evaluator, settings.safe)
         size = np.sqrt(np.mean(self.data.returns**2, axis=0))[self.costs]
         self.scale = np.where(size > 0, size, 1.0)
 
@@ -71,13 +70,34 @@ class Learner:
             gap=settings.gap or (1e-3 if self.exact else 1e-2),
             rounds=settings.rounds or rounds,
             patience=1 if self.exact or not len(limits) else 2,
-            known=known,
+            known=[*self.search.known, *known],
         )
         if outcome.met:
             return outcome
         # An online player's average may end just past a limit that its policies can meet.
         weights, _ = best_mixture(outcome.costs - np.append(0.0, outcome.limits), 1e6)
         return replace(outcome, weights=weights)
+
+
+class Search(Protocol):
+    @property
+    def known(self) -> Sequence[Response]:
+        """Policies that the game starts with."""
+
+    def respond(self, prices: np.ndarray) -> Response:
+        """The best policy for the sum of the costs at `prices`."""
+
+
+def _search(evaluator: Evaluator, safe: bool) -> Search:
+    data, regressor = evaluator.data, evaluator.regressor
+    if isinstance(regressor, Tabular):
+        return TableSearch(evaluator, safe)
+    default_network = getattr(regressor, "module", True) is None
+    if default_network and data.points.ndim == 2 and not data.discrete and data.actions > 1:
+        from forerun.learning.process.near import NearSearch
+
+        return NearSearch(evaluator)
+    return FittedSearch(evaluator)
 
 
 def figure_of(members: Sequence[tuple[float, Response]]) -> Figure:

@@ -21,6 +21,8 @@ _RESAMPLES = 16
 class TableSearch:
     """With `safe`, a response is the one of several cautious policies with the best bounds."""
 
+    known: tuple[Response, ...] = ()
+
     def __init__(self, evaluator: Evaluator, safe: bool) -> None:
         self.evaluator, self.data, self.safe = evaluator, evaluator.data, safe
         self.starts = np.bincount(self.data.state[self.data.first], None, len(self.data.points))

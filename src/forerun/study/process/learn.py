@@ -34,11 +34,11 @@ def learn_process(
     board.add_candidates()
     names = [main, *result.limits]
     settings = Settings(**study.learn.model_dump(exclude={"minimise"}))
-    learner = Learner(evaluator, [list(study.costs).index(name) for name in names], settings)
     try:
+        learner = Learner(evaluator, [list(study.costs).index(name) for name in names], settings)
         outcome, avoided = _play(learner, np.array(list(result.limits.values())))
     except DivergenceError as error:
-        message = f"Fitted Q iteration diverged: {error}. Try another regressor or discount."
+        message = f"Fitted values diverged: {error}. Try another regressor or discount."
         board.add(LEARNED, NoAnswerError("diverged", message))
         result.learned = Learned(certified=False, message=message)
         return result, None
@@ -135,7 +135,7 @@ def _conclude(result: Result, safe: bool, avoided: bool) -> bool:
         message = "It meets every limit with 95% confidence." if limits else "It has no limits."
         result.learned = Learned(certified=True, message=f"A policy was learned. {message}")
         return True
-    code, keep = "not-certified", known and avoided
+    code, keep = "not-certified", known and avoided and not over
     if not known:
         message = "The log does not cover the best policy found, so none is handed over."
     elif no_gain:
@@ -145,24 +145,24 @@ def _conclude(result: Result, safe: bool, avoided: bool) -> bool:
             "logging policy, which broke no limit, so none is handed over. Keep the logging "
             "policy, or log more episodes with more varied actions."
         )
-    elif over:
+    elif over and policy.verdict == "fail":
         code, keep = "limits-cannot-be-met", False
         message = (
             f"The limits cannot be met by any policy found: the closest still breaks the one on "
             f"{', '.join(over)}. Loosen a limit, or log episodes that keep to them."
         )
-    elif not safe:
+    elif not safe and not over:
         keep = True
         message = "With safe = false, the limits hold in the estimate alone, which is optimistic."
-    elif avoided:
+    elif keep:
         message = (
             "The log is too short to prove limits this tight. The policy avoids every step that "
             "the log shows leading to those costs, which is as safe as this log can make it."
         )
     else:
         message = (
-            "The best policy found meets the limits in the estimate, but not with 95% confidence, "
-            "so none is handed over. Log more episodes, or loosen a limit."
+            "No policy found is shown to meet the limits with 95% confidence, so none is handed "
+            "over. Log more episodes, or loosen a limit."
         )
     result.learned = Learned(certified=False, message=message)
     result.findings.append(Finding(code, message, "warning", LEARNED))
