@@ -72,6 +72,9 @@ PRIORS = {
     "economiser": Prior(0.05, 0.2),
     "latent": Prior(0.25, 0.2),
 }
+# With no hours of its own, a fan runs for as long as the load asks. A log of full bursts could not
+# show that, and a steep rise would charge a steady small load for a whole fan.
+UNSCHEDULED = PRIORS | {"cycling": Prior(2.5, 1.0), "knee": Prior(10.0, 0.3)}
 # For plant that nobody described. Its fan is one unit of power, which a meter may see.
 UNSEEN = {name: PRIORS[name] for name in ("cycling", "knee")} | {
     "ventilation": Prior(0.0, 0.1, -0.05, by_zone=0.03),

@@ -32,7 +32,7 @@ class Calibration:
     misfit: float = 0.05  # of the change, times the unexplained share of the states behind it
     trend: float = 1.0  # of the trend of the errors with the actions, times the departure
     windows: float = 0.45  # of energy, upwards, for each kelvin of unusual warmth in cold weather
-    windows_cap: float = 0.06  # the most that this comes to
+    windows_cap: float = 0.04  # the most that this comes to
     warm_quantile: float = 0.9  # of the rooms' temperature, above which warmth is unusual
     vanishing_floor: float = 0.2  # the least that is left of `change` when a cost all but vanishes
 

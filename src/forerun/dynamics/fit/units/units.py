@@ -103,7 +103,7 @@ def _unit(log: Log, system: System, parts: list[Part], meters: tuple[tuple[str, 
     if part.kind == "vav":
         law, priors = vav.Vav, vav.PRIORS
     elif part.kind == "air":
-        law, priors = air.Air, air.PRIORS
+        law, priors = air.Air, air.PRIORS if "running" in part.controls else air.UNSCHEDULED
     elif "supply_temp" in part.controls or part.stated:
         law, priors = radiator.Radiator, radiator.WATER if "supply_temp" in part.controls else {}
         priors = priors | (radiator.PUMP if part.fan else {})
@@ -140,7 +140,9 @@ def _controls(log: Log, system: System, part: Part) -> dict[str, Expression]:
         "cooling_setpoint": given.get("cooling_setpoint", number(0.0)),
         "outdoor": Expression.of(outdoor) if outdoor else temperature(12.0),
         "moisture": _moisture(log, system),
-        "running": given.get("running") or _hours(log, system, part) or number(part.kind == "vav"),
+        "running": given.get("running")
+        or _hours(log, system, part)
+        or number(float(part.kind == "vav")),
         "supply": given.get(
             "supply_temp",
             temperature(water if part.kind == "water" else 13.0 if part.kind == "vav" else 12.0),
