@@ -127,7 +127,10 @@ class Evaluator:
     def drawing_error(self, policy: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """The standard error from counting a policy's chances in `draws` at each point."""
         data = self.data
-        fit = Evaluator(data, Tabular()).fit(policy)
+        try:
+            fit = Evaluator(data, Tabular()).fit(policy)
+        except DivergenceError:
+            return np.ptp(data.value_range, axis=0)
         spread = np.einsum("pa,pak->pk", policy, (fit.q(data.points) - fit.value[:, None]) ** 2)
         visits = np.bincount(data.state, fit.visits.weight, len(data.points))
         return np.sqrt(visits**2 / draws @ spread)

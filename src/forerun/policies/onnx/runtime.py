@@ -160,7 +160,7 @@ class OnnxSource:
         size = len(inputs) // len(memories)
         feeds, edge = {}, 0
         for name, width in self.widths.items():
-            part = features[:, edge : edge + width].astype(self.ports[name].dtype)
+            part = np.array(features[:, edge : edge + width], self.ports[name].dtype)
             feeds[name], edge = self._laid_out(name, part, size), edge + width
         wanted, answers = [*self.outputs, *self.state.values()], []
         try:
