@@ -155,7 +155,7 @@ def test_a_controller_that_holds_its_setpoint_is_no_thermostat():
     assert not read(frame, signals).parts[0].thermostatic
 
 
-def test_an_undescribed_damper_withholds_only_the_candidates_that_move_it():
+def test_an_undescribed_damper_withholds_the_meter_but_not_a_setpoints_comfort():
     frame, signals = logged("thermostat", PLAN)
     frame = frame.with_columns(damper=pl.col("occupied") * (50 + 10 * pl.col("dice")))
     signals["actions"]["damper"] = {"min": 0, "max": 100}
@@ -165,11 +165,11 @@ def test_an_undescribed_damper_withholds_only_the_candidates_that_move_it():
     }
     study = RcBuilding("thermostat").study(**rules) | {"signals": signals}
     result = forerun.evaluate(study, frame)
-    less_air, warmer = (each.costs["energy"].estimate for each in result.policies.values())
-    assert less_air is None
-    assert warmer > result.baseline["energy"]
-    (finding,) = [each for each in result.findings if each.code == "unknown-equipment"]
-    assert 'outdoor_air = "damper"' in finding.message
+    assert [each.costs["energy"].estimate for each in result.policies.values()] == [None, None]
+    assert result.policies["less_air"].costs["comfort"].estimate is None
+    assert result.policies["warmer"].costs["comfort"].estimate is not None
+    causes = [each.message for each in result.findings if each.code == "unknown-equipment"]
+    assert any('outdoor_air = "damper"' in message for message in causes)
     (table,) = [each for each in result.tables if each.title == "How the plant was read"]
     assert table.rows[0][:4] == ["target", "inferred", "Thermostats heat to target", "zone"]
 
