@@ -23,7 +23,6 @@ from forerun.estimators.building.traces import Stage, Traceable
 from forerun.logs.log import Log
 
 TODAY = "@today"
-TRACED_DAYS, TRACED_STEPS = 7, 700
 
 
 def replay(
@@ -114,12 +113,3 @@ def replay_over(
                 today.update(run.daily)
             results[name] = [assess(name, run, period) for period in periods]
     return [{name: results[name][index] for name in policies} for index in range(len(periods))]
-
-
-def middle_week(log: Log) -> np.ndarray:
-    """Rows to draw: up to a week from a midnight in the middle of the longest segment."""
-    start, stop = max(log.spans, key=lambda span: span[1] - span[0])
-    length = int(min(TRACED_DAYS * log.steps_per_day, TRACED_STEPS, stop - start - 1))
-    middle = (start + stop - length) // 2
-    first = max(start, middle - int(log.column("hour")[middle] * 3600 / log.step))
-    return np.arange(first, first + length)

@@ -6,10 +6,12 @@ from forerun.core.charts import Chart, Series, Table
 from forerun.core.findings import Finding
 from forerun.dynamics.fit.building import Building
 from forerun.estimators.building.calibration import CALIBRATION
-from forerun.estimators.building.replay import middle_week
 from forerun.estimators.building.support import Support
+from forerun.logs.log import Log
 from forerun.study.building.charts import rounded, stamps
 from forerun.study.building.plant_report import plant_tables
+
+TRACED_DAYS, TRACED_STEPS = 7, 700
 
 
 def model_findings(building: Building, support: Support) -> list[Finding]:
@@ -70,7 +72,7 @@ def model_tables(building: Building, support: Support) -> list[Table]:
 
 
 def model_charts(support: Support) -> list[Chart]:
-    rows = middle_week(support.log)
+    rows = _middle_week(support.log)
     times, charts = stamps(support.log, rows), []
     for each in support.forecasts[:3]:
         name = each.zones[0] if len(each.zones) == 1 else "mean of the zones"
@@ -80,3 +82,12 @@ def model_charts(support: Support) -> list[Chart]:
         ]
         charts.append(Chart("validation", f"A day ahead: {name}", "Time", name, series))
     return charts
+
+
+def _middle_week(log: Log) -> np.ndarray:
+    """Rows to draw: up to a week from a midnight in the middle of the longest segment."""
+    start, stop = max(log.spans, key=lambda span: span[1] - span[0])
+    length = int(min(TRACED_DAYS * log.steps_per_day, TRACED_STEPS, stop - start - 1))
+    middle = (start + stop - length) // 2
+    first = max(start, middle - int(log.column("hour")[middle] * 3600 / log.step))
+    return np.arange(first, first + length)
