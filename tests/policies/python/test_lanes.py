@@ -2,6 +2,7 @@
 
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import numpy as np
@@ -11,6 +12,8 @@ from policy_cases import GAP, LOG, OFFSETS, ROWS, build, drive, small_log
 from forerun.core.errors import InputError
 from forerun.core.signals import Read, Signals
 from forerun.policies.host import raise_failure
+from forerun.policies.python import traced
+from forerun.policies.python.symbols import explore
 from forerun.policies.rows import StateRows
 
 COMPILED = {
@@ -231,6 +234,21 @@ def test_global_randomness_is_seeded_and_never_frozen_into_compiled_code():
     np.testing.assert_array_equal(first, second)
     assert len(np.unique(first)) > 10
     assert random.random() == random.Random(5).random()
+
+
+def test_another_thread_s_draws_do_not_stop_a_compiled_policy(monkeypatch):
+    def policy(now):
+        return 30 + (now["temp"] < 21)
+
+    def disturbed(function):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(random.random)
+        return explore(function)
+
+    expected, compiled = drive(build(policy)), build(policy)
+    assert isinstance(compiled, traced.TracedPolicy)
+    monkeypatch.setattr(traced, "explore", disturbed)
+    np.testing.assert_array_equal(drive(compiled), expected)
 
 
 def test_an_unseeded_generator_is_seeded(tmp_path):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from functools import partial
 from io import StringIO
 from types import FunctionType
 from typing import Any, TypeAlias
@@ -53,7 +54,7 @@ class Program:
     symbolic: bool  # with stand-ins for plain Python, or with JAX's own tracers
     start: dict[Address, np.ndarray] = field(default_factory=dict)
 
-    def step(self, memory: Memory, row: Row) -> tuple[Memory, Actions]:
+    def step(self, memory: Memory, row: Row, probing: bool = False) -> tuple[Memory, Actions]:
         with seeded(), redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore"):
             drawn = _draws()
             with self.source.running():
@@ -61,7 +62,8 @@ class Program:
                     (path.taken, (after, jnp.where(path.raised, jnp.nan, actions)))
                     for path, (after, actions) in explore(lambda: self._once(memory, row))
                 ]
-            if drawn != _draws():
+            # Another thread's draw looks the same, and only a probe can still go to the host.
+            if probing and drawn != _draws():
                 raise Untraceable
         merged = results[-1][1]
         for taken, result in results[:-1]:
@@ -190,7 +192,7 @@ def _trace(program: Program, inputs: Rule) -> TracedPolicy:
     while True:
         memory = TracedPolicy(inputs, program, ()).start(())[1:]
         try:
-            jaxpr = jax.make_jaxpr(program.step)(memory, row).jaxpr
+            jaxpr = jax.make_jaxpr(partial(program.step, probing=True))(memory, row).jaxpr
             break
         except _Changes as changes:
             program = program.remembering(changes.args[0])
