@@ -25,8 +25,7 @@ DELIVERABLES = {
 
 def documents(result: Result) -> dict[str, bytes]:
     """result.json and report.html."""
-    # Tables may hold NumPy's numbers.
-    dump = partial(result.model_dump_json, warnings=False, fallback=lambda number: number.item())
+    dump = partial(result.model_dump_json, fallback=lambda number: number.item())  # NumPy's own
     # People read the head of the file, so the charts' long arrays go last and on one line.
     head = dump(indent=2, exclude={"charts", "timeline"}).removesuffix("\n}")
     charts = dump(include={"charts", "timeline"})[1:-1]

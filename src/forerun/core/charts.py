@@ -39,3 +39,8 @@ class Table:
     rows: list[list[float | str | None]]
     caption: str = ""
     policy: str | None = None
+
+    def __post_init__(self) -> None:
+        # Counts and NumPy's numbers match no member of a cell's type when it is written as JSON.
+        rows = [[x if isinstance(x, str | None) else float(x) for x in row] for row in self.rows]
+        object.__setattr__(self, "rows", rows)
