@@ -95,6 +95,7 @@ def test_a_unit_in_a_header_or_a_name(tmp_path, header, size):
         ("heat", [f"{x} furlongs" for x in KILOWATTS], {}),
         ("heat", KILOWATTS * 1000, {}),
         ("heat", KILOWATTS / 1000, {}),
+        ("heat", VALVE * 7.31, {}),
         ("heat", np.minimum(VALVE * 12 - 200, 900).clip(0).round(), {}),
     ],
 )
@@ -111,6 +112,30 @@ def test_a_bare_zero_needs_no_unit(tmp_path):
 def test_a_large_plant_can_say_that_it_is_one(tmp_path):
     for header, point in (("heat", {"logged_unit": "kW"}), ("heat_kw", {})):
         np.testing.assert_allclose(energy(tmp_path, header, VALVE * 50, point), VALVE * 50)
+
+
+@pytest.mark.parametrize(
+    ("zones", "heat", "fan", "sign"),
+    [
+        (1, VALVE * 4.01, None, "for 1 zone"),
+        (1, VALVE * 4.01, VALVE, None),
+        (6, VALVE * 4.01, None, None),
+        (6, (VALVE * 4).round(), None, "whole numbers"),
+        (6, (VALVE * 4).round(), VALVE, None),
+        (6, VALVE * 4.01, VALVE / 100, "beside fan, which reaches 0.9"),
+    ],
+)
+def test_some_hundreds_are_kilowatts_only_if_the_log_bears_it_out(tmp_path, zones, heat, fan, sign):
+    columns = {f"zone_{n}": ZONE + n / 10 for n in range(zones)} | {"heat": heat}
+    signals = {"states": list(columns)[:-1], "meters": ["heat"] + ["fan"] * (fan is not None)}
+    columns["fan (kW)"] = VALVE if fan is None else fan
+    text = table(",".join(["time", *columns]), TIME, *columns.values())
+    arguments = (tmp_path, text, signals, {}, {"energy": {"kind": "kwh", "power": "heat"}})
+    if sign:
+        with pytest.raises(InputError, match=f"{sign}.*logged_unit"):
+            read(*arguments)
+    else:
+        np.testing.assert_allclose(read(*arguments).log.columns["heat"], heat)
 
 
 def test_each_power_in_a_sum_is_converted(tmp_path):

@@ -14,7 +14,8 @@ from forerun.logs.settings import PointSettings
 
 # Peaks that are believed without a unit. The upper ones grow with each zone past the tenth.
 MOST_KILOWATTS, FEWEST_KILOWATTS = 1000, 0.02
-DOUBTFUL_KILOWATTS = 200
+DOUBTFUL_KILOWATTS = 200  # from here, a room's heater in W looks like a large plant in kW
+KILOWATTS_A_ZONE = 100
 
 
 def with_named_unit(
@@ -58,7 +59,7 @@ def peak_of(values: np.ndarray) -> float:
 
 
 def require_kilowatts(log: Log, name: str, period: int | None, study: str, notes: Notes) -> None:
-    """Refuse a power with no unit, if its size rules kW out."""
+    """Refuse a power with no unit, if its size or the rest of the log speaks against kW."""
     if name in log.signals.units or name not in log.columns:
         return
     values = np.abs(log.columns[name])
@@ -70,11 +71,33 @@ def require_kilowatts(log: Log, name: str, period: int | None, study: str, notes
         )
     peak, zones = peak_of(values), max(1, len(log.signals.states) / 10)
     fix = 'give it logged_unit = "W", or "kW", or whichever it is'
-    if 0 < peak < FEWEST_KILOWATTS or peak >= MOST_KILOWATTS * zones:
+    absurd = 0 < peak < FEWEST_KILOWATTS or peak >= MOST_KILOWATTS * zones
+    doubtful = not absurd and peak > DOUBTFUL_KILOWATTS
+    sign = _sign_of_watts(log, values, peak) if doubtful else ""
+    if absurd or sign:
         raise InputError(
             f"{study}: {name} has no unit, and reaches {peak:,.4g}, which is hard to believe in "
-            f"kW. Under [points], {fix}. An expression takes `unit` instead."
+            f"kW{sign}. Under [points], {fix}. An expression takes `unit` instead."
         )
     if peak > DOUBTFUL_KILOWATTS * zones:
         message = f"Taken to be in kW, though large: {{}}. Under [points], {fix}."
         notes.name("unit-assumed", message, f"{name} (up to {peak:.0f})", "warning")
+
+
+def _sign_of_watts(log: Log, values: np.ndarray, peak: float) -> str:
+    """What in the log says that a power of some hundreds is not in kW, as the end of a sentence."""
+    others = {
+        name: peak_of(log.columns[name]) * units.UNITS[unit].size
+        for name, unit in log.signals.units.items()
+        if units.quantity(unit) == "power"
+    }
+    if largest := max(others, key=others.__getitem__, default=None):
+        if others[largest] >= peak / 10:
+            return ""
+        if others[largest] < peak / 50 and others[largest] > 0:
+            return f" beside {largest}, which reaches {others[largest]:.3g} kW"
+    zones = len(log.signals.states)
+    if peak > KILOWATTS_A_ZONE * zones:
+        return f" for {zones} zone{'s' * (zones > 1)}" if zones else " with nothing to bear it out"
+    whole = np.array_equal(values, values.round()) and len(np.unique(values)) > 1
+    return ", in whole numbers as watts are logged" * bool(whole and zones <= 10)
