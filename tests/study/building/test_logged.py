@@ -27,6 +27,8 @@ def building():
         ("where(ahead(occupied, 8), 40, 22)", False),
         (LOOP, True),
         ("where(zone < setpoint, 50, 20)", True),
+        ("max(29 + 9 * (ahead(setpoint, 3) - 2 - zone), 20)", True),  # mostly at its minimum
+        ("where(ahead(occupied, 11), 40 + 2 * dice, 20)", False),
     ],
 )
 def test_feedback_is_told_from_a_schedule(building, rule, reacts):

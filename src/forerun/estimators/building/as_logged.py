@@ -1,7 +1,8 @@
 """Rules that read `logged(action)`: on days that the log lacks, and where it would mislead."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from forerun.policies.rules import Rule
 
 REACTS = "logged-feedback"
 # The share of an action's unexplained movement that the rooms must explain. Fixed schedules and
-# heating curves give about 0.01, and controllers with feedback 0.09 or more.
-LEAST_REACTION = 0.04
+# heating curves give up to 0.02, and controllers with feedback 0.25 or more.
+LEAST_REACTION = 0.05
 MOST_ROWS, MOST_STATES = 6000, 8
+LEAST_SWITCHES = 20
 _GIVEN = "@today "
 
 
@@ -58,9 +60,9 @@ def reacting(log: Log, policies: Mapping[str, Policy]) -> list[Finding]:
             message = (
                 f"Today's controller moves {action} in answer to the rooms, and logged({action}) "
                 f"does not. The figures for {name} are for a replay of the old output, not for a "
-                "change to the controller, which would push back, so it gets no verdict. Write "
-                "today's rule out with the change in it, or add today's reaction, as in "
-                f"+ GAIN * (logged({state}) - {state})."
+                "change to the controller, which would push back, so it can neither pass nor "
+                "fail. Write today's rule out with the change in it, or add today's reaction, as "
+                f"in + GAIN * (logged({state}) - {state})."
             )
             findings.append(Finding(REACTS, message, "warning", name))
     return findings
@@ -69,26 +71,57 @@ def reacting(log: Log, policies: Mapping[str, Policy]) -> list[Finding]:
 def reaction(log: Log, action: str) -> float:
     """How much of what the action's own past and the given signals leave open the states explain.
 
-    Squared errors find a thermostat that switches. Absolute ones find a smooth loop, which a few
-    large steps of a schedule would hide.
+    A loop that often rests at an end of its range shows its gain only between the ends, and a
+    thermostat that switches shows only in when it leaves one.
     """
-    rows = np.flatnonzero(log.age >= 2)
-    rows = rows[:: len(rows) // MOST_ROWS + 1]
+    values, before = log.column(action), log.read(Read(action, -1))
+    ends = values.min(), values.max()
+    if ends[0] == ends[1]:
+        return 0.0
     steps = {-1, 0, *(round(h * 3600 / log.step) - back for h in (0.5, 1, 2) for back in (0, 1))}
-    reads = [Read(action, -1), Read(action, -2)]
+    day = round(log.steps_per_day)
+    reads = [Read(action, -back) for back in (1, 2, day, day + 1, 7 * day, 7 * day + 1)]
     reads += [Read(name, step) for name in log.signals.given for step in sorted(steps)]
-    known = np.column_stack([np.ones(len(log)), *map(log.read, reads)])[rows]
-    states, values = log.matrix(log.signals.states), log.column(action)[rows]
+    known = np.column_stack([np.ones(len(log)), *map(log.read, reads)])
+    states = log.matrix(log.signals.states)
     if states.shape[1] > MOST_STATES:
         states = np.column_stack([states.min(1), states.mean(1), states.max(1)])
-    more = np.hstack([known, states[rows], states[rows - 1]])
-    if len(rows) < 4 * more.shape[1] or not np.ptp(values):
-        return 0.0
-    return float((1 - _errors(more, values) / _errors(known, values)).max())
+
+    def explained(wanted: np.ndarray, outcome: np.ndarray, errors: Callable[..., Any]) -> float:
+        rows = np.flatnonzero(wanted & (log.age >= 2))
+        rows = rows[:: len(rows) // MOST_ROWS + 1]
+        more = np.hstack([known[rows], states[rows], states[rows - 1]])
+        if len(rows) < 4 * more.shape[1] or not np.ptp(outcome[rows]):
+            return 0.0
+        left = errors(more, outcome[rows]) / errors(known[rows], outcome[rows])
+        chance = 4 * states.shape[1] / len(rows)
+        return float(np.max(1 - left)) - chance
+
+    resting = np.isin(values, ends)
+    found = [explained(np.ones(len(log), bool), values, _errors)]
+    if resting.mean() > 0.05:
+        found.append(explained(~resting & ~np.isin(before, ends), values, _errors))
+        for end in ends:
+            leaves = (values != end) * 1.0
+            if leaves[before == end].sum() >= LEAST_SWITCHES:
+                found.append(explained(before == end, leaves, _surprise))
+    return max(found)
+
+
+def _surprise(causes: np.ndarray, events: np.ndarray) -> float:
+    """The log loss of a logistic regression, with a floor so that a schedule leaves nothing."""
+    causes = np.column_stack([causes[:, 0], (causes - causes.mean(0)) / (causes.std(0) + 1e-9)])
+    ridge, fit = 0.1 * np.eye(causes.shape[1]), np.zeros(causes.shape[1])
+    for _ in range(15):
+        chance = 0.5 + 0.5 * np.tanh(causes @ fit / 2)
+        curvature = causes.T * (chance * (1 - chance) + 1e-4) @ causes + ridge
+        fit += np.linalg.solve(curvature, causes.T @ (events - chance) - ridge @ fit)
+    return float(np.logaddexp(0, causes @ fit * (1 - 2 * events)).sum() + events.sum() + 20)
 
 
 def _errors(causes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The least mean square, and by reweighting the least mean size, of the errors."""
+    """The least mean square, and by reweighting the least mean size, of the errors. The second
+    finds a smooth loop that a few large steps of a schedule would hide."""
     floor, weights, squares = 1e-3 * values.std(), np.ones(len(values)), []
     for _ in range(8):
         fit = np.linalg.lstsq(causes * weights[:, None], values * weights, rcond=1e-9)[0]
