@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shutil
+import warnings
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -13,18 +14,21 @@ import polars as pl
 import pytest
 from PIL import Image
 from rc_building import RcBuilding
-from sample_results import named, policy, result, trajectory
+from rc_trials import RcTrial
+from sample_results import cost, named, policy, result, trajectory
 
 import forerun
+from forerun.core.findings import Experiment, Finding
 from forerun.report import portfolio, terminal
 from forerun.report.plots import draw
+from forerun.study.result import Learned, PolicyResult
 
 HOSTILE = '</script></title></style><img id=planted src=x onerror="alert(1)">{{7*7}} $$x$$ & <b>'
 WIDTHS = [1280, 390]
 BLUE = (11, 110, 153)
 DRAWN = """() => [...document.querySelectorAll("figure.chart, section#timeline")]
     .every((each) => each.dataset.state == "drawn" || each.closest("details:not([open])"))"""
-CUT_OFF = """() => [...document.querySelectorAll("main *")].filter((each) =>
+CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((each) =>
     each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1
     || each.matches(".scroll, .card") && each.scrollWidth > each.clientWidth + 1
 ).map((each) => each.outerHTML.slice(0, 80))"""
@@ -63,6 +67,10 @@ def opened(browser, tmp_path):
             yield page
             assert (noise, requests) == ([], [file.as_uri()])
             assert page.evaluate(CUT_OFF) == []
+            if width > 500:  # and on A4, between its margins
+                page.set_viewport_size({"width": 688, "height": 1000})
+                page.emulate_media(media="print")
+                assert page.evaluate(CUT_OFF) == []
 
     return open_page
 
@@ -122,6 +130,8 @@ def blue_columns(locator):
 @pytest.mark.parametrize("width", WIDTHS)
 def test_an_owner_and_an_engineer_read_an_evaluation(opened, office, width):
     _, frame, found = office
+    with warnings.catch_warnings(action="error"):
+        found.model_dump_json()
     with opened(found.to_html(), width) as page:
         answer = page.inner_text("#verdict")
         assert "Adopt cooler." in answer and "Turn the water down." in answer
@@ -131,6 +141,7 @@ def test_an_owner_and_an_engineer_read_an_evaluation(opened, office, width):
         saved = -found.policies["cooler"].costs["energy"].change.estimate * found.period.days
         assert figure(energy, "# kWh saved") == pytest.approx(saved, rel=0.005)
         assert figure(money, "# USD saved") == pytest.approx(saved / 10, rel=0.005)
+        assert "worse" in page.locator("#candidates tr", has_text="cooler").inner_text()
         assert "A year" not in money and "No figure is given for a year" in page.inner_text(
             "#basis"
         )
@@ -164,6 +175,7 @@ def test_an_owner_and_an_engineer_read_an_evaluation(opened, office, width):
             [new["zone"][0], logged["zone"][0], logged["sun"][0]], abs=0.1
         )
 
+        page.locator("nav").get_by_text("Worst days").click()
         page.locator("#worst-days a").first.click()
         assert page.input_value("#run") == "cooler"
         assert page.input_value("#day") == found.policies["cooler"].costs["bill"].worst_days[0].date
@@ -201,6 +213,111 @@ def test_a_check_shows_any_signal_at_any_date_and_what_caused_a_gap(opened, offi
         assert not any(map(str.isdigit, heat[0]))
         page.fill("#day", "2024-01-17")
         assert point_at(page, 0.5)[0] == datetime(2024, 1, 17, 12)
+
+
+@pytest.fixture(scope="module")
+def year():
+    """Fourteen months, so that two winters must count as one."""
+    building = RcBuilding("power", days=425, minutes=120, mass=60.0)
+    building.given["outdoor"] += 5 - 5 * np.cos(
+        np.arange(len(building.gains)) / 12 / 365 * 2 * np.pi
+    )
+    today, lower = ({"power": f"{at} - 0.4 * outdoor + dice"} for at in (9, 8))
+    study = building.study(lower={"power": "logged(power) - 1"})
+    study["costs"]["energy"] = {"kind": "kwh", "power": "power"}
+    del study["limits"]
+    frames = building.frame(today), building.frame(lower)
+    return *frames, forerun.evaluate(study, frames[0], bootstrap=8)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_log_of_every_season_gives_a_year_and_is_drawn_by_day(opened, year, width):
+    today, lower, found = year
+    with opened(found.to_html(), width) as page:
+        saved = 2 * (today["power"] - lower["power"]).head(365 * 12).sum()
+        card = page.locator(".card", has_text="kWh").inner_text()
+        assert figure(card, "A year: # kWh saved") == pytest.approx(saved, rel=0.02)
+        assert figure(card, "# kWh saved") > 1.1 * saved
+        assert "by month" in page.inner_text("#savings")
+        page.locator(".panel .frame").first.click()
+        day = datetime.strptime(page.inner_text("#moment"), "Means for %a %d %b %Y").date()
+        mean = today.filter(pl.col("time").dt.date() == day)["zone"].mean()
+        assert float(page.locator(".panel b").nth(1).inner_text()) == pytest.approx(mean, abs=0.02)
+        page.get_by_role("button", name="Day", exact=True).click()
+        time, values = point_at(page, 0.5)
+        assert float(values[0][1]) == pytest.approx(today.filter(time=time)["zone"][0], abs=0.02)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_what_is_not_cleared_is_not_advised(opened, width):
+    plan = Experiment("supply", 2, 3, 14)
+    refusal = Finding("blind", "It never moves. Set `hold`.", "refusal")
+    blind = result({"a": policy(None, None, "undecided", None, experiments=[plan])})
+    with opened(blind.model_copy(update={"findings": [refusal]}).to_html(), width) as page:
+        assert "Keep today's controller for now." in page.inner_text("#verdict")
+        assert page.inner_text("#verdict code") == "hold"
+        assert "For 14 days, add ±2 to supply" in page.inner_text("#experiments")
+        assert page.locator(".card").count() == 0
+    with opened(result({"a": policy(-50, 9, "fail")}).to_html(), width) as page:
+        assert "not cleared" in page.inner_text("#lead")
+        assert page.locator(".card .pass").count() == 0
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_learned_controller_comes_with_what_its_installer_needs(opened, width):
+    texts = {key: f"What it {key}." for key in ("does", "needs", "install", "covers")}
+    rule = {"supply": "+".join(["a_long_name_of_a_signal"] * 9)}
+    learned = Learned(certified=True, message="", rule=rule, **texts)
+    with opened(
+        result({"learned": policy(-20)}, job="learn", learned=learned).to_html(), width
+    ) as page:
+        assert "Adopt the learned rule." in page.inner_text("#verdict")
+        assert page.locator("#basis dd").all_inner_texts()[:4] == list(texts.values())
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_portfolio_leads_with_the_saving_and_says_what_to_do_next(opened, office, width):
+    *_, found = office
+    blind = policy(None, None, "undecided", None, experiments=[Experiment("supply", 2, 3, 14)])
+    sites = {"blind": result({"a": blind}), "close": result({"b": policy(-9, 2, "undecided")})}
+    with opened(portfolio.render("evaluate", {**sites, "x": found, "y": found}, {}), width) as page:
+        first, _, close, unknown = page.locator("#studies tbody tr").all_inner_texts()
+        assert "Adopt cooler." in first and "h outside the band, today" in first
+        total = figure(page.inner_text("#totals"), "# USD saved")
+        assert total == pytest.approx(2 * figure(first, "# USD saved"), rel=0.01)
+        assert "forerun trial --policy b" in unknown + close and "±2 to supply" in unknown + close
+
+
+@pytest.mark.parametrize("kind", ["backtest", "process"])
+def test_the_other_kinds_fit_a_phone(opened, kind):
+    costs = {"heat": cost(200, 10, measured=200 if kind == "backtest" else None)}
+    fields = {"job": kind} if kind == "backtest" else {"kind": kind, "method": "fqe"}
+    with opened(result({"new": PolicyResult(costs=costs)}, **fields).to_html(), 390) as page:
+        said = {"backtest": "Measured: 200.0", "process": "210.0 for an episode"}[kind]
+        assert said in page.inner_text(".card")
+
+
+@pytest.fixture(scope="module")
+def trial():
+    case = RcTrial(earlier=21, days=14, settings={"minutes": 60})
+    on = [0, 0, 1, 1, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1]
+    case.study["costs"]["energy"] = {"kind": "kwh", "power": "power"}
+    log = case.log(on)
+    plan = forerun.trial(case.study, log.head(21 * 24), policy="new", start=case.start)
+    return plan, forerun.verify(case.study, log, schedule=case.schedule(on))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_trial_from_its_work_order_to_the_saving_that_was_measured(opened, trial, width):
+    plan, measured = trial
+    schedule = pl.read_csv(plan.files()["schedule.csv"], try_parse_dates=True)
+    with opened(plan.files()["work_order.html"].decode(), width) as page:
+        start = schedule.filter(policy="new")["start"][0]
+        assert page.locator("td.candidate").first.inner_text() == f"{start.day} {start:%b}\nnew"
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+    with opened((plan if width < 500 else measured).to_html(), width) as page:
+        assert "predicted" in page.inner_text("#lead" if width < 500 else "#results")
+        assert "kWh saved" in page.inner_text(".cards")
 
 
 @pytest.mark.parametrize("kind", ["study", "portfolio"])

@@ -2,7 +2,7 @@ import pytest
 from sample_results import cost, policy, result
 
 from forerun.core.findings import Experiment, Finding
-from forerun.report import portfolio
+from forerun.report import owner, portfolio
 from forerun.report.figures import number
 from forerun.report.notes import grouped
 from forerun.report.summary import summarise
@@ -117,6 +117,50 @@ def test_a_candidate_that_costs_more_is_no_advice():
     assert "more money" in answer.sentence
 
 
+def two_fuels(gas, power):
+    costs = {"gas": cost(20, gas, 1), "power": cost(30, power, 1), "comfort": cost(50, 0)}
+    return result(
+        {"new": PolicyResult(costs=costs, verdict="pass", rank=1)},
+        baseline={"gas": 20, "power": 30, "comfort": 50},
+        ranked_by="gas",
+        measures=dict.fromkeys(("gas", "power"), Measure(kind="money", unit="$", in_totals=True)),
+        period=Period(start="2024-01-01", end="2024-01-11", step_seconds=900, days=10),
+    )
+
+
+@pytest.mark.parametrize(
+    ("power", "advice", "said"),
+    [
+        (-2, "Adopt new.", "$70 saved; likely $50 to $90"),
+        (4, "Adopt new.", "$10 saved, but not surely; likely $30 saved to $10 more"),
+        (6, "Keep today's controller.", "$10 more, but not surely; likely $10 saved to $30 more"),
+    ],
+)
+def test_the_bills_are_added_up_and_their_sum_decides(power, advice, said):
+    found = two_fuels(-5, power)
+    money, _ = owner.cards(found, "new")
+    assert summarise(found).advice == advice
+    assert f"{money.figure} {money.way}{money.lines[0].removeprefix('In 10 days')}" == said
+    assert money.small.startswith("gas: $50 saved. power: ")
+
+
+def test_a_bill_that_is_withheld_leaves_no_total():
+    found = two_fuels(-5, None)
+    assert [card.figure for card in owner.cards(found, "new")][:2] == ["$50", "Withheld"]
+    assert portfolio.cards({"site": found}) == []
+
+
+@pytest.mark.parametrize("verdict", ["undecided", None])
+def test_a_replay_with_no_feedback_never_leads(verdict):
+    policies = {"offset": policy(-50, 0, verdict)}
+    warning = Finding("logged-feedback", "It would push back.", "warning", "offset")
+    answer = summarise(result(policies, findings=[warning]))
+    assert (answer.featured, answer.detail) == (None, warning.message)
+    assert "cut" not in answer.sentence
+    policies["written"] = policy(-10, 0, verdict, 2)
+    assert summarise(result(policies, findings=[warning])).featured == "written"
+
+
 def test_a_portfolio_puts_the_greatest_saving_first_and_totals_only_those_that_pass():
     def study(candidate, days=10):
         period = Period(start="2024-01-01", end="2024-02-01", step_seconds=900, days=days)
@@ -135,7 +179,7 @@ def test_a_portfolio_puts_the_greatest_saving_first_and_totals_only_those_that_p
     assert sorted(results, key=lambda name: page.index(f">{name}</a>")) == [
         *("large", "small", "blind", "dear", "broken")
     ]
-    (total,) = portfolio.totals(results)
+    (total,) = portfolio.cards(results)
     assert (total.figure, total.way) == ("1,300 kWh", "saved")
     assert "1,080 to 1,520 kWh" in total.lines[0]
     assert "For 14 days, add ±2 to supply" in page and "comfort: no clear change" in page

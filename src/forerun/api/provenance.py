@@ -105,6 +105,8 @@ def _describe(value: Any) -> str:
         return value.name
     if isinstance(value, str | int | float | Integral) or hasattr(value, "isoformat"):
         return str(value)
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_describe, value))
     return getattr(value, "__qualname__", type(value).__qualname__)
 
 

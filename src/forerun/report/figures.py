@@ -7,6 +7,8 @@ from forerun.core.estimates import Estimate
 from forerun.study.result import CostResult, Measure, Result
 
 MISSING = "\N{EN DASH}"
+TONES = {"better": "pass", "worse": "undecided"}
+_BEFORE = set("$£€¥₹")  # currencies that stand before their figure
 
 
 def number(value: float | None, like: float | None = None, sign: str = "") -> str:
@@ -21,12 +23,24 @@ def number(value: float | None, like: float | None = None, sign: str = "") -> st
     return f"{value:{sign}z,.{decimals}f}"
 
 
-def amount(value: float, unit: str = "", sign: str = "") -> str:
+def amount(value: float, unit: str = "") -> str:
     """Three significant digits, for a total whose range is given beside it."""
     rounded = float(f"{value:.3g}") if abs(value) >= 0.01 else 0.0
     decimals = 0 if abs(rounded) >= 100 or not rounded else 1 if abs(rounded) >= 10 else 2
-    text = f"{rounded:{sign}z,.{decimals}f}"
-    return f"{text.rstrip('0').rstrip('.') if decimals else text} {unit}".strip()
+    if unit in _BEFORE:
+        return with_unit(f"{rounded:z,.{2 * bool(rounded % 1)}f}", unit)
+    text = f"{rounded:z,.{decimals}f}"
+    return with_unit(text.rstrip("0").rstrip(".") if decimals else text, unit)
+
+
+def amounts(low: float, high: float, unit: str) -> str:
+    return f"{amount(low, unit * (unit in _BEFORE))} to {amount(high, unit)}"
+
+
+def with_unit(figure: str, unit: str) -> str:
+    if unit in _BEFORE:
+        return "-" * figure.startswith("-") + unit + figure.removeprefix("-")
+    return f"{figure} {unit}".strip()
 
 
 def measure(result: Result, cost: str) -> Measure:
@@ -49,7 +63,7 @@ def cell(value: float | str | None) -> str:
     """A table's cell. Whole numbers are counts, so they get no decimals."""
     if isinstance(value, str):
         return value
-    whole = value is not None and abs(value) < 1e10 and value == round(value)
+    whole = value is not None and abs(value) < 1e10 and abs(value - round(value)) < 1e-10
     return f"{value:z,.0f}" if whole else number(value)
 
 
@@ -67,6 +81,8 @@ def percent(share: float | None, sign: str = "") -> str:
 def interval(cost: CostResult | Estimate) -> str:
     if cost.low is None or cost.high is None:
         return ""
+    if cost.low == cost.high:
+        return "exact"
     return f"{number(cost.low, cost.estimate)} to {number(cost.high, cost.estimate)}"
 
 
@@ -80,6 +96,8 @@ def relative(amount: float | None, base: float | None, sign: str = "+") -> str:
 def change_interval(change: Estimate, base: float | None, sign: str = "+") -> str:
     if change.low is None or change.high is None:
         return ""
+    if change.low == change.high:
+        return "exact"
     if base and max(abs(change.low), abs(change.high)) > 10 * abs(base):
         base = None
     return f"{relative(change.low, base, sign)} to {relative(change.high, base, sign)}"
@@ -94,6 +112,18 @@ def direction(change: Estimate, base: float | None) -> str:
         return "unchanged"
     return (
         "better" if change.high < -noise else "worse" if change.low > noise else "no clear change"
+    )
+
+
+def judged(change: Estimate, base: float | None) -> str:
+    """A change with the word for it, since less of a cost named comfort is more comfort."""
+    way = direction(change, base)
+    if way == "unchanged":
+        return way
+    return (
+        f"{relative(change.estimate, base)} {way}"
+        if way in TONES
+        else relative(change.estimate, base)
     )
 
 

@@ -69,12 +69,14 @@ def render(result: Result) -> str:
         timeline=result.timeline and _timeline(result, answer.featured),
         drawn=bool(charts or trade_offs or result.timeline),
         cards=owner.cards(result, answer.featured) if answer.featured else [],
+        lead=owner.lead(result, answer),
+        frozen=summary.frozen(result),
         basis=owner.basis(result, answer.featured) if answer.featured else {},
         handover=owner.handover(result),
         listed=min(LIMITS["rows"], max(LIMITS["cells"] // max(len(costs), 1), LIMITS["open"])),
         findings=grouped(result.findings),
         cautions=[each for each in grouped(cautions) if not answer.detail.startswith(each.message)],
-        experiments=experiments(ranked),
+        experiments=experiments(result),
     )
 
 
@@ -86,13 +88,14 @@ def _timeline(result: Result, featured: str | None) -> dict[str, Any]:
     """What the script draws. Lists stand for mappings, since a name may be `__proto__`."""
     assert result.timeline
     timeline = result.timeline
-    runs = []
+    runs, leading = [], {result.ranked_by, *result.limits}
     for name, run in sorted(timeline.runs.items(), key=lambda item: item[0] != featured):
         parts = run.model_dump(exclude={"daily"})
         series = {key: [each.get(it.name) for it in timeline.trends] for key, each in parts.items()}
+        costs = result.policies[name].costs.items()
         days = {
             f"Worst for {key}": cost.worst_days[0].date
-            for key, cost in result.policies[name].costs.items()
+            for key, cost in sorted(costs, key=lambda item: item[0] not in leading)
             if cost.worst_days and cost.worst_days[0].estimate
         }
         runs.append({"name": visible(name), "days": list(days.items())[:4], **series})

@@ -1,12 +1,12 @@
 """Findings and experiments, with what many candidates share said once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from forerun.core.findings import Experiment, Finding
 from forerun.report.figures import count, some
-from forerun.study.result import PolicyResult
+from forerun.study.result import Result
 
 _SEVERITIES = ("refusal", "warning", "note")
 
@@ -21,12 +21,13 @@ def grouped(findings: Iterable[Finding]) -> list[Finding]:
     return [replace(group[0], message=group[0].message + _about(group)) for group in ordered]
 
 
-def experiments(ranked: Sequence[tuple[str, PolicyResult]]) -> dict[str, list[str]]:
+def experiments(result: Result) -> dict[str, list[str]]:
     """Each proposed experiment in words, with the candidates that it would settle."""
     plans = defaultdict(list)
-    for name, policy in ranked:
-        if policy.experiments:
-            plans[" ".join(map(_instruction, policy.experiments))].append(name)
+    units = {each.name: each.unit for each in result.timeline.trends} if result.timeline else {}
+    for name, policy in result.policies.items():
+        if steps := [_instruction(it, units.get(it.signal, "")) for it in policy.experiments]:
+            plans[" ".join(steps)].append(name)
     return plans
 
 
@@ -34,11 +35,12 @@ def _about(group: list[Finding]) -> str:
     names = list(dict.fromkeys(each.policy for each in group if each.policy))
     if names and names[0] in group[0].message:
         return f" The same goes for {some(names[1:])}." if names[1:] else ""
-    return f" For {some(names)}." if names else ""
+    return f" This is about {some(names)}." if names else ""
 
 
-def _instruction(plan: Experiment) -> str:
+def _instruction(plan: Experiment, unit: str) -> str:
+    size = f"{plan.size:g} {unit}".strip()
     return (
-        f"For {count(plan.days, 'day')}, add ±{plan.size:g} to {plan.signal}, and draw the sign "
-        f"at random every {plan.hold_hours:g} h."
+        f"For {count(plan.days, 'day')}, add ±{size} to {plan.signal}, and draw the sign at random "
+        f"every {plan.hold_hours:g} h."
     )

@@ -1,14 +1,13 @@
 """The first screen, for whoever pays: savings with their units, comfort, and what they rest on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forerun.core.estimates import Estimate
-from forerun.report import figures, summary
-from forerun.report.figures import amount
+from forerun.report import figures, summary, totals
+from forerun.report.figures import TONES, amount, with_unit
 from forerun.study.result import CostResult, Measure, Outside, Result
 
 _ORDER = ("money", "energy", "comfort", "emissions", "peak", "other")
-_TONES = {"better": "pass", "worse": "undecided"}
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,30 @@ class Card:
 
 
 def cards(result: Result, policy: str) -> list[Card]:
+    """One for each cost, but that bills or energies which add up share one."""
     costs = result.policies[policy].costs
     names = [name for name in summary.cost_names(result) if name in costs]
     names.sort(key=lambda name: _ORDER.index(figures.measure(result, name).kind))
-    return [_card(result, name, costs[name]) for name in names]
+    found = {name: _card(result, [name], costs[name]) for name in names}
+    for parts in totals.groups(result, policy).values():
+        if parts[1:] and result.period and all(found[name].total for name in parts):
+            whole = _card(result, parts, totals.together([costs[name] for name in parts]))
+            each = " ".join(f"{name}: {found[name].figure} {found[name].way}." for name in parts)
+            found[parts[0]] = replace(whole, small=each)
+            found = {name: card for name, card in found.items() if name not in parts[1:]}
+    return list(found.values())
+
+
+def lead(result: Result, answer: summary.Summary) -> str:
+    """What the cards are of, where the answer above them does not make it plain."""
+    name = "the best attempt" if result.learned else answer.featured
+    if result.job == "trial":
+        return f"What {name} is predicted to do over the log's days, which the trial will test:"
+    if result.job in ("backtest", "reproduce"):
+        return f"The prediction for {name}:"
+    if answer.tone in ("fail", "undecided"):
+        return f"The figures for {name}, which is not cleared for use:"
+    return f"The figures for {name}:" * (len(result.policies) > 1 and not result.learned)
 
 
 def basis(result: Result, policy: str) -> dict[str, str]:
@@ -53,7 +72,20 @@ def basis(result: Result, policy: str) -> dict[str, str]:
     assumes += " The plant does what it is told. The cost of making the change is left out."
     if result.measures and not any(cost.year for cost in found.costs.values()):
         assumes += " No figure is given for a year, since that takes a log of every season."
-    return {"How sure": sure, "What it assumes": assumes}
+    texts = {"How sure": sure, "What it assumes": assumes, "To see more": _lacking(result)}
+    return {heading: text for heading, text in texts.items() if text}
+
+
+def _lacking(result: Result) -> str:
+    """What the study must say before a figure can be given in an owner's terms."""
+    kinds = {each.kind for each in result.measures.values()}
+    wanted = {
+        "energy": 'kind = "kwh" gives energy',
+        "money": 'kind = "tariff" gives money',
+        "comfort": 'kind = "discomfort" gives the hours and degrees outside a band',
+    }
+    hints = [text for kind, text in wanted.items() if kinds and kind not in kinds]
+    return f"Under [costs], {figures.listed(hints)}." if hints else ""
 
 
 def handover(result: Result) -> dict[str, str]:
@@ -69,34 +101,41 @@ def handover(result: Result) -> dict[str, str]:
     return {heading: text for heading, text in texts.items() if text}
 
 
-def _card(result: Result, name: str, cost: CostResult) -> Card:
-    base, measure = result.baseline.get(name), figures.measure(result, name)
-    today, per = summary.baseline_label(result).lower(), figures.per(result, name)
+def _card(result: Result, names: list[str], cost: CostResult) -> Card:
+    """`cost` is the sum of those named."""
+    name, measure = " + ".join(names), figures.measure(result, names[0])
+    base = sum(result.baseline[it] for it in names) if names[0] in result.baseline else None
+    today, per = summary.baseline_label(result), figures.per(result, names[0])
     if cost.estimate is None:
         return Card(name, "Withheld", lines=("The log cannot answer.",))
-    figure = f"{figures.number(cost.estimate)} {measure.unit}".strip()
-    beside: dict[str, float | None] = (
-        {today: base} if cost.measured is None else {"measured": cost.measured}
-    )
-    beside["limit"] = result.limits.get(name)
-    others = [f"{word} {figures.number(it)}" for word, it in beside.items() if it is not None]
+    figure = with_unit(figures.number(cost.estimate), measure.unit)
+    beside = (today, base) if cost.measured is None else ("Measured", cost.measured)
+    limit = "Limit", result.limits.get(name)
+    others = [f"{word}: {figures.number(it)}." for word, it in (beside, limit) if it is not None]
     if cost.measured is not None or not cost.change or cost.change.estimate is None:
         spans = (f"95% interval {figures.interval(cost)}",) * (cost.low is not None)
-        return Card(name, figure, lines=spans, small="; ".join([per.capitalize(), *others]))
-    way, small = figures.direction(cost.change, base), "; ".join([f"{figure} {per}", *others])
-    tone = _TONES.get(way, "note")
-    if cost.outside and measure.outside and result.period:
-        lines = _comfort(cost.outside, measure.outside, result.period.days)
-        words = f"{way} than {today}" if way in _TONES else way
-        small = f"In degrees and hours together, {words}: {small}"
-        return Card(
-            name, f"{amount(cost.outside.hours)} h", "outside the band", tone, lines, small, True
-        )
+        return Card(name, figure, per, lines=spans, small=" ".join(others))
+    own = ", in the cost's own units" * (not measure.unit and measure.kind != "money")
+    way, small = (
+        figures.direction(cost.change, base),
+        " ".join([f"New: {figure} {per}{own}.", *others]),
+    )
+    tone, words = TONES.get(way, "note"), f"{way} than {today.lower()}" if way in TONES else way
+    if result.period and measure.kind == "comfort" and measure.adds_up and measure.unit:
+        days = result.period.days
+        if cost.outside and measure.outside:
+            figure = f"{amount(cost.outside.hours)} h"
+            lines = _comfort(cost.outside, measure.outside, days)
+        else:
+            figure = amount(cost.estimate * days, measure.unit)
+            lines = (
+                f"In {period(days)}, against {amount((base or 0) * days, measure.unit)} today",
+            )
+        small = f"In degrees and hours together, {words}. {small}"
+        return Card(name, figure, "outside the band", tone, lines, small, True)
     if result.period and measure.adds_up and measure.kind in ("money", "energy"):
-        figure, lines = _total(cost, base, measure, result.period.days, way, result.job)
-        words = {"better": "saved", "worse": "more"}.get(way, way)
-        return Card(name, figure, words, tone, lines, small, True)
-    sign = "" if way in _TONES else "+"
+        return _total(name, cost, base, measure, result.period.days, result.job, small)
+    sign = "" if way in TONES else "+"
     size = cost.change.estimate if sign else abs(cost.change.estimate)
     words = {"better": "lower, which is better", "worse": "higher, which is worse"}.get(way, way)
     span = f"Likely {figures.change_interval(_unsigned(cost.change, way), base, sign)}"
@@ -104,32 +143,27 @@ def _card(result: Result, name: str, cost: CostResult) -> Card:
 
 
 def _total(
-    cost: CostResult, base: float | None, measure: Measure, days: float, way: str, job: str
-) -> tuple[str, tuple[str, ...]]:
-    assert cost.change
-    figure, span = total(cost.change, days, measure.unit, way)
+    name: str,
+    cost: CostResult,
+    base: float | None,
+    measure: Measure,
+    days: float,
+    job: str,
+    small: str,
+) -> Card:
+    assert cost.change and cost.change.estimate is not None
+    said = totals.said(totals.added([cost.change], days), measure.unit, base and base * days)
     throughout = ", had it run throughout" * (job == "verify")
-    lines = [f"In {_days(days)}{throughout}; likely {span}"]
+    lines = [f"In {period(days)}{throughout}; likely {said.span}"]
     if base:
-        share = figures.relative(
-            _unsigned(cost.change, way).estimate, base, "+" * (way not in _TONES)
-        )
+        share = figures.percent(abs(cost.change.estimate / base))
         lines.append(f"{share} of today's {amount(base * days, measure.unit)}")
     if cost.year and abs(days - 365) > 1:
-        yearly = figures.direction(cost.year.change, cost.year.baseline)
-        size, span = total(cost.year.change, 1, measure.unit, yearly)
-        word = {"better": " saved", "worse": " more"}.get(yearly, "")
-        lines.append(f"A year: {size}{word}; likely {span}")
+        yearly = totals.said(cost.year.change, measure.unit, cost.year.baseline)
+        lines.append(f"A year: {yearly}; likely {yearly.span}")
     if measure.kind == "money" and not measure.unit:
         lines.append("In the prices' currency, which the study does not name")
-    return figure, tuple(lines)
-
-
-def total(change: Estimate, days: float, unit: str, way: str) -> tuple[str, str]:
-    """A day's change over some days, and its range. It has a sign only if no word gives one."""
-    change, sign = _unsigned(change, way), "" if way in _TONES else "+"
-    middle, low, high = (days * (x or 0) for x in (change.estimate, change.low, change.high))
-    return amount(middle, unit, sign), f"{amount(low, '', sign)} to {amount(high, unit, sign)}"
+    return Card(name, said.figure, said.way, said.tone, tuple(lines), small, True)
 
 
 def _unsigned(change: Estimate, way: str) -> Estimate:
@@ -138,7 +172,7 @@ def _unsigned(change: Estimate, way: str) -> Estimate:
     return Estimate(-change.estimate, -change.high, -change.low)
 
 
-def _days(days: float) -> str:
+def period(days: float) -> str:
     if abs(days - 365) <= 1:
         return "a year"
     return f"{amount(days)} day{'s' * (amount(days) != '1')}"
@@ -148,7 +182,7 @@ def _comfort(new: Outside, today: Outside, days: float) -> tuple[str, ...]:
     def depth(each: Outside) -> str:
         return f"{each.mean:,.1f} {each.unit} on average and {each.worst:,.1f} at worst"
 
-    lines = [f"In {_days(days)}, against {amount(today.hours)} h today"]
+    lines = [f"In {period(days)}, against {amount(today.hours)} h today"]
     if new.hours:
         lines.append(f"By {depth(new)}" + f"; today {depth(today)}" * bool(today.hours))
     return tuple(lines)

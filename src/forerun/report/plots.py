@@ -15,7 +15,7 @@ from forerun.study.result import Result
 _COLOURS = ("#0b6e99", "#d1600f", "#2f855a", "#8a4fb0", "#b8860b", "#c23b6e", "#3aa5b5", "#6b4f3a")
 _VERDICTS = {"pass": "#1f7a4a", "undecided": "#c98a00", "fail": "#b3322b", None: _COLOURS[0]}
 GREY = "#8f9aa6"
-FEWEST_IN_SWEEP, MOST_TRADES = 3, 4
+FEWEST_IN_SWEEP, MOST_TRADES, MOST_NUMBERED = 3, 4, 15
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,15 @@ def trade_offs(result: Result) -> list[Plot]:
     """For a sweep, the ranking cost against each other one, with a point for each candidate."""
     main, *others = summary.cost_names(result) or [""]
     others.sort(key=lambda name: name not in result.limits)
+    others = [name for name in others if not _proportional(result, main, name)]
     return [plot for name in others[:MOST_TRADES] if (plot := _trade_off(result, main, name))]
+
+
+def _proportional(result: Result, first: str, second: str) -> bool:
+    """As a flat tariff and its energy are, between which there is nothing to trade."""
+    pairs = [(it.costs.get(first), it.costs.get(second)) for it in result.policies.values()]
+    ratios = [a.estimate / b.estimate for a, b in pairs if a and b and a.estimate and b.estimate]
+    return len(ratios) > 1 and math.isclose(min(ratios), max(ratios), rel_tol=1e-4)
 
 
 def _trade_off(result: Result, main: str, other: str) -> Plot | None:
@@ -57,7 +65,7 @@ def _trade_off(result: Result, main: str, other: str) -> Plot | None:
     for name, policy in summary.ordered(result)[:1000]:
         x, y = policy.costs.get(other), policy.costs.get(main)
         if x and y and x.estimate is not None and y.estimate is not None:
-            points[policy.verdict].append((x.estimate, y.estimate, y.low, y.high, visible(name)))
+            points[policy.verdict].append((x.estimate, y.estimate, y.low, y.high, name))
     points = {verdict: each for verdict, each in points.items() if each}
     if sum(map(len, points.values())) < FEWEST_IN_SWEEP:
         return None
@@ -76,13 +84,16 @@ def _trade_off(result: Result, main: str, other: str) -> Plot | None:
         span: list[float | None] = [min(heights), max(heights)]
         series.append(Series("limit", [result.limits[other]] * 2, span, None, None, "dashed", True))
     across, up = (figures.labelled(result, name) for name in (other, main))
+    few = sum(map(len, names)) <= MOST_NUMBERED
     caption = (
-        "Each point is a candidate: point at one for its name. Lower and further left is better."
+        f"Each point is a candidate{', with its number in the table above' * few}. "
+        "Point at one for its name. Lower and further left is better."
     )
     chart = Chart("results", f"{main} against {other}", across, up, series, caption)
     plot = draw(chart, [_VERDICTS[verdict] for verdict in points])
     for drawn, labels in zip(plot.data["series"], names, strict=False):
-        drawn["labels"] = labels
+        drawn["labels"] = list(map(visible, labels))
+        drawn["ranks"] = [result.policies[name].rank for name in labels] if few else None
     return plot
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from forerun.core.estimates import Estimate
-from forerun.report import figures, owner, summary, terminal
+from forerun.report import figures, owner, summary, terminal, totals
 from forerun.report.html import page
 from forerun.report.notes import experiments
 from forerun.report.summary import Summary
@@ -28,6 +28,7 @@ class Line:
     comfort: str = ""
     next_step: str = ""
     warnings: int = 0
+    logged: str = ""  # the period that the figures are for
 
 
 def sentence(job: str, results: Results, errors: Mapping[str, str]) -> str:
@@ -53,7 +54,7 @@ def render(job: str, results: Results, errors: Mapping[str, str]) -> str:
         job=job,
         sentence=sentence(job, results, errors),
         lines=lines,
-        totals=totals(results),
+        totals=cards(results),
         errors=errors,
         tally=Counter(line.answer.label for line in lines).most_common(),
         runs=dict.fromkeys(
@@ -76,47 +77,34 @@ def show(job: str, results: Results, errors: Mapping[str, str]) -> None:
     ]
     rows += [[plain(name, "bold"), plain("Error", "red")] for name in errors]
     terminal.print_table(["study", "answer", "saving", "comfort", "next step"], rows)
-    for card in totals(results):
+    for card in cards(results):
         terminal.say(plain(f"{card.name}: {card.figure} {card.way}. {card.lines[0]}."))
     terminal.say(plain(sentence(job, results, errors), "bold"))
 
 
-def totals(results: Results) -> list[owner.Card]:
-    """For each unit, what the advised candidates save. The models' errors may well be shared, so
-    the ends of their ranges are added."""
+def cards(results: Results) -> list[owner.Card]:
+    """For each unit, what the advised candidates save."""
     period: dict[tuple[str, str], list[Estimate]] = defaultdict(list)
     year: dict[tuple[str, str], list[Estimate]] = defaultdict(list)
     for result in results.values():
         for key, (logged, yearly) in _saved(result).items():
             period[key].append(logged)
             year[key] += filter(None, [yearly])
-    cards = []
+    found = []
     for (kind, unit), changes in sorted(period.items(), reverse=True):
-        way, figure, span = _summed(changes, unit)
-        lines = [f"Over the logs of {_buildings(len(changes))}; likely {span}"]
+        said = totals.said(totals.added(changes), unit)
+        lines = [f"In the logged days of {_buildings(len(changes))}; likely {said.span}"]
         if yearly_changes := year[kind, unit]:
-            word, size, span = _summed(yearly_changes, unit)
+            annual = totals.said(totals.added(yearly_changes), unit)
             whole = f"{_buildings(len(yearly_changes))} with every season logged"
-            lines.append(f"A year, in {whole}: {size} {word}; likely {span}")
+            lines.append(f"A year, in {whole}: {annual}; likely {annual.span}")
         name = f"Total {kind}" + f", {_NO_CURRENCY}" * (not unit)
-        cards.append(owner.Card(name, figure, way, "pass" if way == "saved" else "note", (*lines,)))
-    return cards
+        found.append(owner.Card(name, said.figure, said.way, said.tone, (*lines,)))
+    return found
 
 
 def _buildings(amount: int) -> str:
     return figures.count(amount, "building")
-
-
-def _summed(changes: list[Estimate], unit: str) -> tuple[str, str, str]:
-    change = _sum(changes)
-    way = figures.direction(change, None)
-    word = {"better": "saved", "worse": "more"}.get(way, way)
-    return word, *owner.total(change, 1, unit, way)
-
-
-def _sum(changes: list[Estimate], times: float = 1) -> Estimate:
-    ends = ("estimate", "low", "high")
-    return Estimate(*(times * sum(getattr(each, end) for each in changes) for end in ends))
 
 
 def _saved(result: Result) -> dict[tuple[str, str], tuple[Estimate, Estimate | None]]:
@@ -124,18 +112,12 @@ def _saved(result: Result) -> dict[tuple[str, str], tuple[Estimate, Estimate | N
     answer = summary.summarise(result)
     if answer.tone != "pass" or not answer.featured or not result.period:
         return {}
-    groups = defaultdict(list)
-    for name, cost in result.policies[answer.featured].costs.items():
-        measure = figures.measure(result, name)
-        if measure.in_totals and cost.change and cost.change.low is not None:
-            groups[measure.kind, measure.unit].append(cost)
-    return {
-        key: (
-            _sum([cost.change for cost in costs if cost.change], result.period.days),
-            _sum(years) if len(years := [c.year.change for c in costs if c.year]) else None,
-        )
-        for key, costs in groups.items()
-    }
+    costs, found = result.policies[answer.featured].costs, {}
+    for key, names in totals.groups(result, answer.featured).items():
+        whole = totals.together([costs[name] for name in names])
+        logged = totals.added([whole.change or Estimate()], result.period.days)
+        found[key] = logged, whole.year.change if whole.year else None
+    return found
 
 
 def _lines(results: Results) -> list[Line]:
@@ -160,16 +142,17 @@ def _lines(results: Results) -> list[Line]:
 def _line(name: str, result: Result) -> Line:
     answer, link = summary.summarise(result), quote(name, safe="") + "/report.html"
     warnings, step = len(summary.cautions(result, answer)), _next_step(result, answer)
+    logged = owner.period(result.period.days) if result.period else ""
     if answer.featured is None or (answer.tone != "pass" and result.limits):
-        return Line(name, link, answer, next_step=step, warnings=warnings)
+        return Line(name, link, answer, next_step=step, warnings=warnings, logged=logged)
     costs, savings = result.policies[answer.featured].costs, []
     for (_, unit), (change, _) in sorted(_saved(result).items(), reverse=True):
-        way, figure, span = _summed([change], unit)
-        savings.append((f"{figure} {way}", span))
+        said = totals.said(change, unit)
+        savings.append((str(said), said.span))
     main = summary.cost_names(result)[0]
     cost, base = costs[main], result.baseline.get(main)
     if cost.change:
-        size = figures.relative(cost.change.estimate, base)
+        size = figures.judged(cost.change, base)
         savings.append((f"{main} {size}", figures.change_interval(cost.change, base)))
     else:
         savings.append((f"{main} {figures.number(cost.estimate)}", figures.interval(cost)))
@@ -182,19 +165,19 @@ def _line(name: str, result: Result) -> Line:
         elif key in result.limits and cost.change:
             way = figures.direction(cost.change, result.baseline.get(key))
             comfort.append(f"{key}: {way}")
-    return Line(name, link, answer, tuple(savings), "; ".join(comfort), step, warnings)
+    return Line(name, link, answer, tuple(savings), "; ".join(comfort), step, warnings, logged)
 
 
 def _next_step(result: Result, answer: Summary) -> str:
     if answer.tone != "undecided" and answer.advice:
         return answer.advice
-    if plans := experiments(summary.ordered(result)):
+    if plans := experiments(result):
         return f"{next(iter(plans))} Then evaluate again."
     if answer.tone != "undecided":
         return "" if result.limits else "Add limits to the study."
-    if causes := summary.cautions(result, answer):
-        return min(causes, key=lambda each: each.severity != "refusal").message
+    if answer.featured is None:
+        return answer.detail
     return (
-        f"{answer.featured or 'It'} is too close to a limit to call. "
-        "Try a milder setting, or a trial in the building."
+        f"{answer.featured} is too close to a limit to call. Try a milder setting, or measure it "
+        f"with forerun trial --policy {answer.featured}."
     )

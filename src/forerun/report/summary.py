@@ -14,6 +14,7 @@ from forerun.study.result import PolicyResult, Result
 
 NO_SAVING = "Within limits, but no saving shown"
 NOT_YET = " for now"
+_FROZEN = "logged-feedback"
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,14 @@ def summarise(result: Result) -> Summary:
 
 def cautions(result: Result, answer: Summary) -> list[Finding]:
     """The warnings and refusals that bear on the answer."""
-    serious = (each for each in result.findings if each.severity != "note")
+    said = "not-certified"  # by the answer itself
+    serious = (each for each in result.findings if each.severity != "note" and each.code != said)
     return [each for each in serious if each.policy in (None, answer.featured)]
+
+
+def frozen(result: Result) -> dict[str, str]:
+    """The candidates that only replay a controller with feedback, and why that misleads."""
+    return {it.policy: it.message for it in result.findings if it.code == _FROZEN and it.policy}
 
 
 def baseline_label(result: Result) -> str:
@@ -87,7 +94,12 @@ def baseline_label(result: Result) -> str:
 
 def _candidates(result: Result) -> Summary:
     main = cost_names(result)[0]
-    ranked = ordered(result)
+    replayed = frozen(result)
+    ranked = [each for each in ordered(result) if each[0] not in replayed]
+    if not ranked or (replayed and all(each.verdict == "fail" for _, each in ranked)):
+        name, why = next(iter(replayed.items()))
+        sentence = f"As it is written, {name} does not show what the change would do."
+        return Summary("Undecided", sentence, why, "undecided", None, _keep(result, NOT_YET))
     answered = [(name, each) for name, each in ranked if each.costs[main].estimate is not None]
     name, best = (ranked if ranked[0][1].verdict == "pass" or not answered else answered)[0]
     # The lowest figure may be the least sure, or raise the bill.
@@ -100,7 +112,7 @@ def _candidates(result: Result) -> Summary:
     peers = good or [it for it, each in answered if each.verdict == best.verdict]
     level = [name, *(it for it in peers if it != name and _overlap(result, name, it, main))]
     close = f" The log cannot tell it apart from {some(level[1:], 3)}." * (len(level) > 1)
-    several = len(ranked) > 1
+    several = len(result.policies) > 1
     tally = _tally(result) if several else ""
     if best.verdict is None:
         lowest = f"has the lowest {main} of {count(len(answered), 'candidate')}, and "
@@ -115,7 +127,7 @@ def _candidates(result: Result) -> Summary:
         if broken := _broken_today(result):
             tally = f"Today's controller breaks the limit on {listed(broken)}. {tally}".strip()
         if not good:
-            dearer = " It would cost more money than today." * bool(saves)
+            dearer = " It is expected to cost more money than today." * bool(saves)
             sentence = sentence if saves else f"{name} keeps within {limits}, but {effect}."
             advice = "" if broken else _keep(result)  # what the limit is worth is for the owner
             return Summary(NO_SAVING, sentence + dearer, tally, None, name, advice)
@@ -157,10 +169,10 @@ def _broken_today(result: Result) -> list[str]:
 def _is_a_gain(result: Result, policy: PolicyResult, main: str) -> bool:
     """Whether a candidate that passes is worth adopting."""
     bills = [
-        cost.change.low
+        cost.change.estimate
         for name, cost in policy.costs.items()
         if (it := figures.measure(result, name)).kind == "money" and it.in_totals
-        if cost.change and cost.change.low is not None
+        if cost.change and cost.change.estimate is not None
     ]
     return _effect(result, policy, main)[1] is not False and sum(bills) <= 0
 
@@ -245,7 +257,9 @@ def _against_measurements(result: Result) -> Summary:
             share = fmean(miss / (truth or 1) for miss, truth in misses)
             errors.append(f"{figures.percent(share)} on {name}")
         elif misses:  # a percentage of next to nothing says nothing
-            off, against = (figures.number(fmean(each)) for each in zip(*misses, strict=True))
+            unit = figures.measure(result, name).unit
+            means = (figures.number(fmean(each)) for each in zip(*misses, strict=True))
+            off, against = (figures.with_unit(each, unit) for each in means)
             errors.append(f"{off} on {name} (measured {against})")
     only = next(iter(result.policies)) if len(result.policies) == 1 else None
     who = only or count(len(result.policies), "candidate")
@@ -266,4 +280,6 @@ def _without_candidates(result: Result) -> Summary:
         return Summary("Pretrained", f"Policies were trained to imitate {days}.", detail)
     concerns = sum(each.severity != "note" for each in result.findings)
     sentence = f"Read {days}, with {count(concerns, 'warning') if concerns else 'no warnings'}."
-    return Summary("Data check", sentence, tone="undecided" if concerns else None)
+    gaps = len(result.timeline.gaps) if result.timeline else 0
+    detail = f"It has {count(gaps, 'gap')}. The table of gaps says what is missing." * (gaps > 0)
+    return Summary("Data check", sentence, detail, "undecided" if concerns else None)

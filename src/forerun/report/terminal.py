@@ -52,7 +52,7 @@ def show(result: Result) -> None:
             _show_table(table)
     answer = summary.summarise(result)
     _show_findings(result.findings, answer.detail, every=result.job == "check")
-    for plan, names in list(experiments(ranked).items())[:3]:
+    for plan, names in list(experiments(result).items())[:3]:
         say(plain("experiment: ", "cyan"), plain(f"{plan} (for {figures.some(names, 3)})"))
     if result.learned and result.learned.rule:
         for action, rule in result.learned.rule.items():
@@ -62,7 +62,7 @@ def show(result: Result) -> None:
     say(plain(f"\n{answer.label}: ", f"bold {STYLES[answer.tone]}"), plain(answer.sentence, "bold"))
     if answer.detail:
         say(plain(answer.detail))
-    if answer.featured and answer.tone == "pass":
+    if answer.featured and (answer.tone == "pass" or result.job == "verify"):
         for card in owner.cards(result, answer.featured):
             if card.total:
                 say(plain(f"{card.name}: {card.figure} {card.way}. {'. '.join(card.lines)}."))
@@ -80,7 +80,7 @@ def _show_candidates(result: Result) -> None:
     ranked, costs = summary.ordered(result), summary.cost_names(result)
     # As many costs side by side as fit, so that no figure is broken across lines.
     room = _console().width - min(max(len(name) for name, _ in ranked), 30) - 20
-    across = max(room // 19, 1)
+    across = max(room // 25, 1)
     for start in range(0, len(costs), across):
         names = costs[start : start + across]
         rows = [
@@ -111,7 +111,7 @@ def _cell(cost: CostResult | None, base: float | None) -> Text:
     if cost.estimate is not None:
         text = plain(figures.number(cost.estimate))
         if cost.change and cost.measured is None:
-            text.append(f" ({figures.relative(cost.change.estimate, base)})")
+            text.append(f" ({figures.judged(cost.change, base)})")
         text.append(f"\n{figures.interval(cost)}", "dim")
     if cost.measured is not None:
         text.append(f"\nmeasured {figures.number(cost.measured)}")

@@ -12,7 +12,16 @@ MOST_WEEKS = 9  # that fit on the page
 
 
 def files(order: WorkOrder, building: str) -> dict[str, bytes]:
-    html = page("work_order.html", order=order, building=building, weeks=_weeks(order))
+    weeks = _weeks(order)
+    more = bool(weeks) and max(order.calendar) > str(weeks[-1][-1][0])
+    html = page(
+        "work_order.html",
+        order=order,
+        building=building,
+        weeks=weeks,
+        labels=_labels(order),
+        more=more,
+    )
     return {"schedule.csv": _table(order).encode(), "work_order.html": html.encode()}
 
 
@@ -23,6 +32,12 @@ def _table(order: WorkOrder) -> str:
     )
     csv.writer(text).writerows([order.columns, *rows])
     return text.getvalue()
+
+
+def _labels(order: WorkOrder) -> dict[str, str]:
+    """A word for each controller that fits a day's box."""
+    others = sorted(set(order.calendar.values()) - {"baseline"})
+    return {**{name: name if others[1:] else "new" for name in others}, "baseline": "old"}
 
 
 def _weeks(order: WorkOrder) -> list[list[tuple[date, str]]]:

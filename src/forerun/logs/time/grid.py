@@ -205,8 +205,9 @@ def complete_rows(
         edges = np.flatnonzero(np.diff(lost, prepend=False, append=False)).reshape(-1, 2)
         steps = edges[:, 1] - edges[:, 0]
         message = (
-            f"{lost.sum():,} of {asked.sum():,} steps lack a signal, in {len(edges):,} gap(s) that "
-            f"split the log. The longest is {steps.max() * step / HOUR:.3g} h from "
+            f"{lost.sum():,} of {asked.sum():,} steps lack a signal, in {len(edges):,} "
+            f"{'gaps that split' if len(edges) > 1 else 'gap that splits'} the log. "
+            f"The longest is {steps.max() * step / HOUR:.3g} h from "
             f"{moment(local[edges[steps.argmax(), 0]])}. Steps missing: {causes}."
         )
         if not settings.timezone and any(map(_is_spring, local[edges[steps * step == HOUR, 0]])):

@@ -50,7 +50,7 @@ def _in_week(text: str, period: str) -> str:
         raise ValueError(f"{period!r} needs two different times from 00:00 to 24:00.")
     after, until = f"hour >= {start - _EDGE:.5f}", f"hour < {end - _EDGE:.5f}"
     if start < end:
-        return f"{_on(days)} and {after} and {until}"
+        return f"{_on(days)} and " * (len(days) < 7) + f"{after} and {until}"
     return f"({_on(days)} and {after}) or ({_on([(day + 1) % 7 for day in days])} and {until})"
 
 
@@ -68,4 +68,6 @@ def _days(text: str) -> list[int]:
 
 
 def _on(days: list[int]) -> str:
+    if len(days) > 2 and days == list(range(days[0], days[-1] + 1)):
+        return f"({days[0]} <= weekday <= {days[-1]})"
     return "(" + " or ".join(f"weekday == {day}" for day in days) + ")"

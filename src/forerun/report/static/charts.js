@@ -33,6 +33,10 @@ async function drawChart(holder) {
       figure.vbar({x: X, top: Y, width, source, color, line_color: null});
     } else if (style === "points") {
       figure.scatter({x: X, y: Y, source, color, size: x.length > 60 ? 4 : 9, alpha: 0.85});
+      if (each.ranks) {
+        const ranks = new Bokeh.ColumnDataSource({data: {x, y, text: each.ranks.map((rank) => `${rank ?? ""}`)}});
+        figure.text({x: X, y: Y, text: {field: "text"}, source: ranks, x_offset: 7, text_baseline: "middle", text_font_size: "11px", text_color: SOFT});
+      }
     } else {
       if (low && high && axis !== "category") {
         const band = new Bokeh.ColumnDataSource({data: outlines(x, low, high)});

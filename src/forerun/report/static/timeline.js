@@ -1,5 +1,6 @@
 // Every signal over the whole log, in panels that share one window of time.
 "use strict";
+const LONGEST_IN_FULL = 120 * DAY;  // beyond which the steps merge into a block, so days are drawn
 
 // The reverse of `Packed.of` in core/timeline.py.
 async function unpack({base, unit, data}) {
@@ -41,6 +42,16 @@ async function drawTimeline(section) {
     return low;
   }
 
+  const firstDay = Math.floor(first / DAY), dayOf = (moment) => Math.floor(moment / DAY) - firstDay;
+  const noons = Float64Array.from({length: dayOf(last) + 1}, (_, day) => (firstDay + day + 0.5) * DAY);
+  function dailyMeans(values) {
+    const sums = noons.map(() => 0), counts = noons.map(() => 0);
+    values.forEach((value, row) => {
+      if (Number.isFinite(value)) sums[dayOf(time[row])] += value, counts[dayOf(time[row])]++;
+    });
+    return sums.map((sum, day) => sum / counts[day]);
+  }
+
   const gaps = data.gaps.map(({start, end, cause}) => ({start: Date.parse(start + "Z"), end: Date.parse(end + "Z"), cause}));
   const busy = {left: [], right: []};
   if (data.occupancy !== null) {
@@ -54,6 +65,7 @@ async function drawTimeline(section) {
   }
 
   const range = {start: first, end: last};
+  const byDay = () => range.end - range.start > LONGEST_IN_FULL;
   const run = () => data.runs[find("run")?.selectedIndex];
   const source = (columns) => new Bokeh.ColumnDataSource({data: columns});
   const field = (name) => ({field: name});
@@ -72,13 +84,13 @@ async function drawTimeline(section) {
       this.cursor = element("span", {className: "cursor", hidden: true});
       this.frame = element("div", {className: "frame"}, this.cursor);
       find("panels").append(element("figure", {className: "panel"}, this.legend, this.frame));
-      this.lines = [];
+      this.lines = [], this.band = [];
 
       this.figure = newFigure({x_axis_type: "datetime", x_range: new Bokeh.Range1d(range), y_range: new Bokeh.Range1d(), min_border_left: 60});
       this.figure.xaxes[0].ticker.desired_num_ticks = this.frame.clientWidth < 500 ? 4 : 8;
       this.figure.extra_y_ranges = {share: new Bokeh.Range1d({start: 0, end: 1})};
       const strip = {left: field("left"), right: field("right"), bottom: 0, line_color: null, y_range_name: "share"};
-      this.figure.quad({...strip, top: 0.04, source: source(busy), fill_color: "#e0b341"});
+      this.busy = this.figure.quad({...strip, top: 0.04, source: source(busy), fill_color: "#e0b341"});
       const spans = {left: gaps.map((gap) => gap.start), right: gaps.map((gap) => gap.end)};
       const hatch = {fill_color: "#fbecea", hatch_pattern: "/", hatch_color: "#e2b4b0", hatch_alpha: 0.5, hatch_scale: 10};
       this.figure.quad({...strip, top: 1, source: source(spans), ...hatch});
@@ -126,29 +138,38 @@ async function drawTimeline(section) {
       const columns = await Promise.all([...lines.map((line) => line.packed), ...spread].map(column));
       if (asked !== this.asked) return;
 
-      this.figure.renderers = [...this.backdrop];
-      if (spread.length) {
-        const middle = columns[lines.findIndex((line) => line.packed === own)];
-        const [low, high] = [-1, 1].map((sign, side) => middle.map((y, row) => y + sign * columns[lines.length + side][row]));
-        const band = source(outlines(time, low, high));
-        this.figure.patches({xs: field("xs"), ys: field("ys"), source: band, color: BLUE, alpha: 0.18, line_color: null});
-      }
-      lines.forEach((line, i) => {
-        line.values = columns[i], line.readout = element("b");
-        const points = line.held ? {x: stairs, y: stairs.map((_, at) => line.values[at >> 1])} : {x: time, y: line.values};
-        const look = {color: line.color, line_dash: line.dash ?? "solid", line_width: 1.2};
-        this.figure.line({x: field("x"), y: field("y"), source: source(points), ...look});
-      });
-      this.lines = lines;
+      lines.forEach((line, i) => Object.assign(line, {steps: columns[i], readout: element("b")}));
+      const middle = lines.find((line) => line.packed === own)?.steps;
+      this.band = spread.map((_, side) => middle.map((y, row) => y + (2 * side - 1) * columns[lines.length + side][row]));
+      this.lines = lines, this.byDay = null;
       this.legend.replaceChildren(this.select, ...lines.toReversed().map(({name, color, dash, readout}) =>
         element("span", {}, element("i", {className: `key ${dash ?? ""}`, style: `color:${color}`}), name, readout)));
       this.rescale();
     }
 
+    draw() {
+      const daily = this.byDay = byDay(), x = daily ? noons : time;
+      const shown = (values) => daily ? dailyMeans(values) : values;
+      this.figure.renderers = [...this.backdrop];
+      this.busy.visible = !daily;
+      if (this.band.length) {
+        const band = source(outlines(x, ...this.band.map(shown)));
+        this.figure.patches({xs: field("xs"), ys: field("ys"), source: band, color: BLUE, alpha: 0.18, line_color: null});
+      }
+      for (const line of this.lines) {
+        const y = line.values = shown(line.steps);
+        const points = line.held && !daily ? {x: stairs, y: stairs.map((_, at) => y[at >> 1])} : {x, y};
+        const look = {color: line.color, line_dash: line.dash ?? "solid", line_width: 1.2};
+        this.figure.line({x: field("x"), y: field("y"), source: source(points), ...look});
+      }
+    }
+
     rescale() {
+      if (this.byDay !== byDay()) this.draw();
+      const at = this.byDay ? dayOf : rowAt;
       let low = Infinity, high = -Infinity;
       for (const {values} of this.lines) {
-        for (const y of values.subarray(rowAt(range.start), rowAt(range.end) + 2)) {
+        for (const y of values.subarray(at(range.start), at(range.end) + 2)) {
           if (y < low) low = y;
           if (y > high) high = y;
         }
@@ -165,9 +186,9 @@ async function drawTimeline(section) {
     moment = Math.min(Math.max(moment, range.start), range.end);
     const row = rowAt(moment + step / 2), gap = gaps.find(({start, end}) => start + step / 2 < moment && moment < end - step / 2);
     const cause = gap ? ", in a gap" + (gap.cause && ` (${gap.cause})`) : "";
-    find("moment").textContent = `Values at ${when(rows[row] < 0 ? moment : time[row])}${cause}`;
+    find("moment").textContent = (byDay() ? `Means for ${when(moment, false)}` : `Values at ${when(rows[row] < 0 ? moment : time[row])}`) + cause;
     for (const {lines, cursor, view} of panels) {
-      for (const {readout, values} of lines) readout.textContent = number(values[row]);
+      for (const {readout, values} of lines) readout.textContent = number(values[byDay() ? dayOf(moment) : row]);
       if (view) Object.assign(cursor, {hidden: false, style: `left:${view.frame.x_scale.compute(moment)}px`});
     }
   }
@@ -176,7 +197,7 @@ async function drawTimeline(section) {
     length = Math.min(Math.max(length, HOUR), last - first);
     start = Math.min(Math.max(start, first), last - length);
     Object.assign(range, {start, end: start + length});
-    find("window").textContent = `${when(start)} to ${when(start + length)}.`;
+    find("window").textContent = `${when(start)} to ${when(start + length)}${byDay() ? ", as daily means. Zoom in for each step" : ""}.`;
     find("day").value = new Date(start + Math.min(length, DAY) / 2).toISOString().slice(0, 10);
     find("moment").textContent = "";
     for (const panel of panels) {

@@ -17,8 +17,9 @@ def by_month(name: str, key: str, cost: Cost, dates: np.ndarray, saved: np.ndarr
     months, month = np.unique(dates.astype("datetime64[M]"), return_inverse=True)
     if len(months) < 3:
         series = Series("saved", dates.astype(str).tolist(), saved.tolist(), style="bars")
-        totals = ", ".join(
-            f"{total:,.{0 if abs(total) >= 100 else 1}f} in {each.item():%B}"
+        unit = f" {cost.unit}".rstrip()
+        totals = " and ".join(
+            f"{total:,.{0 if abs(total) >= 100 else 1}f}{unit} in {each.item():%B}"
             for each, total in zip(months, np.bincount(month, saved), strict=True)
         )
         title, caption = f"{key} saved, by day and month", f"In all, {totals}."
