@@ -353,7 +353,7 @@ def test_a_thousand_candidates_make_a_page_that_can_be_mailed_and_lists_them_all
     charts = [trajectory(name, 96) for name in policies]
     page = result(policies, charts=charts).to_html()
     assert len(page) < 2_000_000
-    assert all(f"<th>{name}</th>" in page for name in policies)
+    assert all(f">{name}</th>" in page for name in policies)
     assert page.index("gain_999") < page.index("gain_998")
 
 

@@ -81,8 +81,6 @@ def percent(share: float | None, sign: str = "") -> str:
 def interval(cost: CostResult | Estimate) -> str:
     if cost.low is None or cost.high is None:
         return ""
-    if cost.low == cost.high:
-        return "exact"
     return f"{number(cost.low, cost.estimate)} to {number(cost.high, cost.estimate)}"
 
 
@@ -96,8 +94,6 @@ def relative(amount: float | None, base: float | None, sign: str = "+") -> str:
 def change_interval(change: Estimate, base: float | None, sign: str = "+") -> str:
     if change.low is None or change.high is None:
         return ""
-    if change.low == change.high:
-        return "exact"
     if base and max(abs(change.low), abs(change.high)) > 10 * abs(base):
         base = None
     return f"{relative(change.low, base, sign)} to {relative(change.high, base, sign)}"
@@ -115,16 +111,19 @@ def direction(change: Estimate, base: float | None) -> str:
     )
 
 
-def judged(change: Estimate, base: float | None) -> str:
-    """A change with the word for it, since less of a cost named comfort is more comfort."""
-    way = direction(change, base)
-    if way == "unchanged":
-        return way
-    return (
-        f"{relative(change.estimate, base)} {way}"
-        if way in TONES
-        else relative(change.estimate, base)
-    )
+def sized(change: Estimate, base: float | None) -> tuple[str, str]:
+    """A change and its interval. They have signs only if no word can say which way it goes."""
+    if direction(change, base) not in TONES:
+        return relative(change.estimate, base), change_interval(change, base)
+    low, high = sorted(abs(each or 0) for each in (change.low, change.high))
+    span = change_interval(Estimate(None, low, high), base, "")
+    return relative(abs(change.estimate or 0), base, ""), span
+
+
+def judged(change: Estimate, base: float | None) -> tuple[str, str]:
+    """With the word for it, since less of a cost named comfort is more comfort."""
+    way, (size, span) = direction(change, base), sized(change, base)
+    return (way, "") if way == "unchanged" else (f"{size} {way}" if way in TONES else size, span)
 
 
 def miss(cost: CostResult) -> float | None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from forerun.core.estimates import Estimate
 from forerun.report import figures, summary, totals
 from forerun.report.figures import TONES, amount, with_unit
 from forerun.study.result import CostResult, Measure, Outside, Result
@@ -135,11 +134,9 @@ def _card(result: Result, names: list[str], cost: CostResult) -> Card:
         return Card(name, figure, "outside the band", tone, lines, small, True)
     if result.period and measure.adds_up and measure.kind in ("money", "energy"):
         return _total(name, cost, base, measure, result.period.days, result.job, small)
-    sign = "" if way in TONES else "+"
-    size = cost.change.estimate if sign else abs(cost.change.estimate)
+    size, span = figures.sized(cost.change, base)
     words = {"better": "lower, which is better", "worse": "higher, which is worse"}.get(way, way)
-    span = f"Likely {figures.change_interval(_unsigned(cost.change, way), base, sign)}"
-    return Card(name, figures.relative(size, base, sign), words, tone, (span,), small)
+    return Card(name, size, words, tone, (f"Likely {span}",), small)
 
 
 def _total(
@@ -164,12 +161,6 @@ def _total(
     if measure.kind == "money" and not measure.unit:
         lines.append("In the prices' currency, which the study does not name")
     return Card(name, said.figure, said.way, said.tone, tuple(lines), small, True)
-
-
-def _unsigned(change: Estimate, way: str) -> Estimate:
-    if way != "better" or change.estimate is None or change.low is None or change.high is None:
-        return change
-    return Estimate(-change.estimate, -change.high, -change.low)
 
 
 def period(days: float) -> str:

@@ -152,8 +152,8 @@ def _line(name: str, result: Result) -> Line:
     main = summary.cost_names(result)[0]
     cost, base = costs[main], result.baseline.get(main)
     if cost.change:
-        size = figures.judged(cost.change, base)
-        savings.append((f"{main} {size}", figures.change_interval(cost.change, base)))
+        size, span = figures.judged(cost.change, base)
+        savings.append((f"{main} {size}", span))
     else:
         savings.append((f"{main} {figures.number(cost.estimate)}", figures.interval(cost)))
     comfort = []

@@ -198,16 +198,10 @@ def _effect(result: Result, policy: PolicyResult, name: str) -> tuple[str, bool 
     way = figures.direction(change, base)
     if way == "unchanged":
         return f"would leave {name} as it is", False
+    amount, span = figures.sized(change, base)
     if way == "no clear change":
-        amount, span = (
-            figures.relative(change.estimate, base),
-            figures.change_interval(change, base),
-        )
         return f"is not shown to change {name} ({amount}, 95% interval {span})", False
     saves = way == "better"
-    low, high = sorted([abs(change.low), abs(change.high)])
-    amount = figures.relative(abs(change.estimate), base, "")
-    span = figures.change_interval(Estimate(None, low, high), base, "")
     return f"would {'cut' if saves else 'raise'} {name} by {amount} (95% interval {span})", saves
 
 

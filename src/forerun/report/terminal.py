@@ -111,7 +111,7 @@ def _cell(cost: CostResult | None, base: float | None) -> Text:
     if cost.estimate is not None:
         text = plain(figures.number(cost.estimate))
         if cost.change and cost.measured is None:
-            text.append(f" ({figures.judged(cost.change, base)})")
+            text.append(f" ({figures.judged(cost.change, base)[0]})")
         text.append(f"\n{figures.interval(cost)}", "dim")
     if cost.measured is not None:
         text.append(f"\nmeasured {figures.number(cost.measured)}")

@@ -85,6 +85,7 @@ addEventListener("beforeprint", () => {
     const image = view.export("png").canvas;
     if (!image.width) continue;
     Object.assign(paper, {width: image.width, height: image.height});
+    paper.style.maxWidth = `${view.bbox.width}px`;  // a phone's is not blown up
     paper.getContext("2d").drawImage(image, 0, 0);
   }
 });

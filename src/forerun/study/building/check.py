@@ -51,8 +51,8 @@ def check(study: BuildingStudy, reading: Reading, lack: str | None) -> Result:
     ]
     tables = [
         _span(log, days),
-        _signals(reading),
         _gaps(gaps(log, reading.grid)),
+        _signals(reading),
         _actions(log),
         Table("data", "Costs for a day", ["cost", "unit", "logged", "limit"], costs),
     ]
