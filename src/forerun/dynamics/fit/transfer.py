@@ -40,14 +40,16 @@ def same_days(building: Building, given: Mapping[str, np.ndarray]) -> Moved:
     return _moved(building, shifted, np.arange(len(log)), 0, missed)
 
 
-def other_days(building: Building, days: Log, seed: int) -> Moved:
+def other_days(building: Building, days: Log, seed: int, barred: np.ndarray | None = None) -> Moved:
     """New days, of which only the times, disturbances and schedules are read.
+
+    `barred` says, for each new date and each logged one, that the first may not borrow the second.
 
     Nobody knows what will go unlogged on them. Each member replays that from another stretch of
     the log, and takes on a lasting bias as large as those that it showed on unseen weeks.
     """
     log, rng = building.log, np.random.default_rng(seed)
-    rows = _similar_rows(building, days)
+    rows = _similar_rows(building, days, barred)
     joined = (days.time[0] - log.time[-1]) / np.timedelta64(1, "s") == log.step
     start = max(log.first[-1], len(log) - round(LEAD_IN_DAYS * log.steps_per_day))
     lead = np.arange(start if joined else len(log), len(log))
@@ -99,7 +101,7 @@ def _day_means(log: Log, values: np.ndarray) -> np.ndarray:
     return np.bincount(log.day, values) / np.bincount(log.day)
 
 
-def _similar_rows(building: Building, days: Log) -> np.ndarray:
+def _similar_rows(building: Building, days: Log, barred: np.ndarray | None) -> np.ndarray:
     """From days of the same kind, with the nearest disturbances."""
     log, starts = building.log, _whole_days(building.log)
     kinds = [np.maximum(_day_means(each, each.column("weekday")), 4) for each in (days, log)]
@@ -110,6 +112,10 @@ def _similar_rows(building: Building, days: Log) -> np.ndarray:
         apart += (gaps / (known.std() + 1e-9)) ** 2 * (
             4 if name == building.system.weather.outdoor else 1
         )
+    if barred is not None:
+        apart[barred[:, log.day[starts]]] = np.inf
+    if np.isinf(apart.min(1)).any():
+        raise InputError("The log has too few whole days to build on. Export a longer one.")
     return _rows_of(log, days, starts[apart.argmin(1)])
 
 
