@@ -60,6 +60,7 @@ class Reading:
     lead: int | None  # of that clock on UTC, if it is known
     periods: Mapping[str, int | None]  # of each logged point; None where it is logged on change
     grid: Log  # every step of the log's span, with NaN where a signal is lacking
+    exported: Mapping[str, tuple[str, str | None]]  # each logged point's own name and unit
 
 
 def read_log(recipe: Recipe, given: Any = None) -> Reading:
@@ -81,6 +82,7 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     trends, clock = gather(wanted, points, settings, local_clock, study, notes)
 
     _require_readings(trends, {name: wanted[name][0].export.sheet.name for name in wanted})
+    exported = {name: (wanted[name][0].name, trends[name].unit) for name in wanted}
     pace = {name: trends[name] for name in trends if needed[name] in ("state", "driver")} or trends
     states = tuple(name for name in trends if needed[name] == "state")
     step = int(settings.step or choose_step(pace, states, notes))
@@ -121,7 +123,8 @@ def read_log(recipe: Recipe, given: Any = None) -> Reading:
     for name in recipe.powers:
         require_kilowatts(log, name, periods.get(name), study, notes)
     note_health(log, [name for name in periods if periods[name] is None], notes)
-    return Reading(recipe, log, notes.findings, inputs, standard[keep], lead, periods, whole)
+    findings = notes.findings
+    return Reading(recipe, log, findings, inputs, standard[keep], lead, periods, whole, exported)
 
 
 def _from_weather(

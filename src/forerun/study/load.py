@@ -104,6 +104,7 @@ def assemble(file: StudyFile, spec: BuildingSpec, reading: "Reading") -> Buildin
         limits=limits,
         policies=policies,
         rules=rules,
+        reading=reading,
         descriptions={name: policy.description for name, policy in spec.policies.items()},
         minimise=next(iter(minimised), None),
         findings=reading.findings,

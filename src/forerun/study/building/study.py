@@ -16,6 +16,7 @@ from forerun.study.result import Measure
 
 if TYPE_CHECKING:
     from forerun.logs.other_weather import OtherWeather
+    from forerun.logs.read import Reading
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class BuildingStudy:
     learn: Learning = field(default_factory=Learning)
     other_weather: "Callable[[Path], OtherWeather] | None" = None  # from an EPW file or a log
     descriptions: Mapping[str, str] = field(default_factory=dict)  # of policies, by their author
+    reading: "Reading | None" = None  # how the log was made, if it came from exports
 
     @property
     def definitions(self) -> dict[str, str]:
