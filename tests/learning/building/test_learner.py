@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import learning_rooms as rooms
 import numpy as np
 import pytest
-from controller_cases import drive
+from controller_cases import drive, inputs_at
 
 import forerun
 from forerun.core.errors import InputError
@@ -47,7 +48,9 @@ def true_costs(controller, **tables):
 
 @cache
 def learned():
-    return learn(rooms.study(LOG, **DEMANDING))
+    """These rooms leave a network nothing to add to the rule, so it is asked for regardless."""
+    with patch("forerun.learning.building.learner.WORTH", -1.0):
+        return learn(rooms.study(LOG, **DEMANDING))
 
 
 @pytest.mark.parametrize(("folder", "name"), [("controller", "learned"), ("network", "network")])
@@ -85,7 +88,13 @@ def test_the_deployed_controller_acts_as_it_did_in_the_rollout():
     ((_, run),) = simulate(log, model, whole_log(log), policies, study.costs, rows)
     states = {room: run.trace[room][:, 0] for room in rooms.ROOMS}
     controller.reset()
-    actions = drive(controller, replace(log, columns={**log.columns, **states}), rows[1:-1] - 1)
+    replayed = replace(log, columns={**log.columns, **states})
+    now, future = inputs_at(replayed, 0, controller.horizon)
+    # A rule may filter its action, and the rollout starts that filter from the log.
+    first = controller.step(
+        now | {name: log.column(name)[0] for name in log.signals.actions}, future
+    )
+    actions = np.vstack([list(first.values()), drive(controller, replayed, rows[1:-2])])
     expected = np.column_stack([run.trace[name][:-2, 0] for name in log.signals.actions])
     assert actions == pytest.approx(expected, abs=1e-6)
 

@@ -87,7 +87,7 @@ def settings_of(family, count):
     for _ in range(count):
         yield np.array(
             [
-                k.off if k.off is not None and rng.random() < 0.4 else rng.integers(len(k.texts))
+                k.off if k.off is not None and rng.random() < 0.4 else rng.integers(k.positions)
                 for k in family.knobs.values()
             ]
         )

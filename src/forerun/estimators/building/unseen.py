@@ -54,14 +54,17 @@ def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Mis
     stretches = np.array_split(errors, np.clip(len(errors) // 7, 1, STRETCHES))
     lasting = float(np.sqrt(np.mean([each.mean() ** 2 for each in stretches])))
     # A controller answers what the model misses in a state, so that error follows any action.
-    trend = _trend(building, errors) if read.isdisjoint(log.signals.states) else 0.0
+    of_states = not read.isdisjoint(log.signals.states)
+    trend = 0.0 if of_states else _trend(building, errors, abs(logged.mean()))
     return Misses(size, lasting, trend, float(size / spread))
 
 
-def _trend(building: Building, errors: np.ndarray) -> float:
+def _trend(building: Building, errors: np.ndarray, size: float) -> float:
     """The log's own changes as a test: trims, holidays and overrides set some days apart.
 
     If the model has their effect right, its error on those days does not follow the action.
+    A slope counts for less where one day makes it, or where the action moved too little to tell it
+    from `size`, the whole cost.
     """
     log, days = building.log, whole_days(date_shares(building.log))[-len(errors) :]
 
@@ -83,6 +86,10 @@ def _trend(building: Building, errors: np.ndarray) -> float:
         slope = move @ rest / (move @ move)
         noise = rest - slope * move
         memory = np.clip(noise[1:] @ noise[:-1] / (noise @ noise + 1e-300), 0, 0.8)
-        variance = noise @ noise / free / (move @ move) * (1 + memory) / (1 - memory)
-        trends.append(np.sqrt(max(slope**2 - CHANCE**2 * variance, 0)))
+        leverage = move**2 / (move @ move)
+        jackknife = np.sum(leverage * (noise / np.maximum(1 - leverage, 1e-6)) ** 2)
+        variance = max(noise @ noise / free, jackknife) / (move @ move)
+        variance *= (1 + memory) / (1 - memory)
+        credit = size**2 / (size**2 + variance + 1e-300)
+        trends.append(credit * np.sqrt(max(slope**2 - CHANCE**2 * variance, 0)))
     return float(max(trends))

@@ -131,3 +131,12 @@ def certify(
     ]
     best = max(better or safe, key=lambda rung: whole.saving(rung, minimise))
     return best, "certified" if better else "saving"
+
+
+def best_of(
+    ladders: Sequence[Sequence[int]], unseen: Trial, whole: Trial, minimise: Sequence[str]
+) -> tuple[int, str]:
+    """The cheapest that any ladder certifies, or else what stood in the first one's way."""
+    found = [certify(order, unseen, whole, minimise) for order in ladders]
+    certified = [each for each in found if each[1] == "certified"]
+    return max(certified or found[:1], key=lambda each: whole.saving(each[0], minimise))

@@ -14,7 +14,8 @@ from forerun.learning.multipliers import best_mixture
 ROUNDS = 2
 LONGEST_STRIDE = 0.6  # of a multiplier's logarithm, in a round
 ROOM = 0.05  # the share of each limit that the game leaves unused
-SAFER = (3.0, 4.0)  # times the multipliers before
+FURTHER = (3.0, 4.0)  # the factors on the multipliers, from each further response to the next
+CAUTIOUS, BOLD = -0.15, -0.03  # the excesses over the limits that a ladder should reach
 BETWEEN = 4  # rungs from one response to the next
 
 
@@ -48,8 +49,8 @@ def climb(
 ) -> list[Policy]:
     """Controllers from the most cautious to the boldest.
 
-    Play the game from the multipliers `first`, then respond to higher ones, and fill in
-    between.
+    Play the game from the multipliers `first`, then respond to higher or lower ones, whichever end
+    the ladder lacks, and fill in between.
     """
     player = Steady(first)
     game = play(
@@ -62,19 +63,24 @@ def climb(
         known=[start],
     )
     anchors, multipliers = [game.policies[-1]], player.multipliers
-    for factor in SAFER:
+    reached = []
+    for factor in FURTHER:
+        excess = problem.evaluate(anchors[-1]).excess[0]
+        reached.append(excess.max())
         # Limits pull against each other, so the one with least room gains most.
-        excess = np.clip(
-            problem.evaluate(anchors[-1]).costs[0, 1:] - problem.aimed(2 * ROOM), -0.5, 0.5
-        )
-        multipliers = multipliers * factor * np.exp(3 * (excess - excess.max()))
-        # A limit with room on these days may have none on others, so caution covers them all.
-        multipliers = np.maximum(multipliers, 0.5 * multipliers.max())
+        multipliers = multipliers * np.exp(3 * np.maximum(excess - excess.max(), -0.5))
+        if min(reached) > CAUTIOUS:
+            # A limit with room on these days may have none on others, so caution covers them all.
+            multipliers = factor * np.maximum(multipliers, 0.5 * multipliers.max())
+        elif max(reached) < BOLD:
+            multipliers = multipliers / factor
+        else:
+            break
         anchors.append(respond(multipliers))
     shares = np.arange(BETWEEN) / BETWEEN
     rungs = [blend(a, b, share) for a, b in pairwise(anchors) for share in shares]
     # One at a time, as in the game, so that nothing more is compiled.
-    return sorted([*rungs, anchors[-1]], key=lambda rung: problem.evaluate(rung).excess[0])
+    return sorted([*rungs, anchors[-1]], key=lambda rung: problem.evaluate(rung).excess.max())
 
 
 def blend(first: Policy, second: Policy, share: float) -> Policy:

@@ -9,12 +9,13 @@ from forerun.core.costs import Cost
 from forerun.core.expressions import Expression
 from forerun.core.policy import Policy
 from forerun.core.safeguards import Safeguards
+from forerun.core.signals import as_logged
 from forerun.dynamics.fit.building import Building, fit_building
 from forerun.estimators.building.support import Support
-from forerun.learning.building.certify import Target, Trial, certify, try_out
+from forerun.learning.building.certify import Target, Trial, best_of, certify, try_out
 from forerun.learning.building.gradient import Descent
 from forerun.learning.building.ladder import climb
-from forerun.learning.building.problem import Problem, check_length, held_out
+from forerun.learning.building.problem import TRAINING_MODELS, Problem, check_length, held_out
 from forerun.learning.building.rules.knobs import Family, own_family
 from forerun.learning.building.rules.language import Language
 from forerun.learning.building.rules.search import Search
@@ -27,8 +28,9 @@ from forerun.logs.log import Log
 from forerun.policies.networks.trimmed import Trimmed
 from forerun.policies.rules import Rule
 
-TRAINING_MODELS = 12
+MOST_KNOWN = 21  # today's rule and twenty candidates, which must fit in one generation
 BASE_AIM = 0.08  # how far inside its limits the rule beneath the network is
+WORTH = 0.003  # of today's cost: what a network must add to the rule's saving to be handed over
 SWITCHING_REACH = 0.8  # K that the network may add to a setpoint which also starts a fan
 
 
@@ -44,6 +46,7 @@ class Brief:
     tune: Sequence[Expression] = ()  # a rule with free constants, in place of the usual sequences
     today: Sequence[Expression] = ()  # a rule that gives the logged actions
     network: bool = True
+    candidates: Sequence[Sequence[Expression]] = ()  # the study's own rules
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,9 @@ class Attempt:
     def beside(self) -> Offer | None:
         """The network, where it is certified and saves more than a certified rule."""
         network = self.network
-        both = network and network.certified and self.rule.certified
-        return (
-            network if network and both and self.saving(network) > self.saving(self.rule) else None
-        )
+        if not (network and network.certified and self.rule.certified):
+            return None
+        return network if self.saving(network) - self.saving(self.rule) > WORTH else None
 
     def saving(self, offer: Offer) -> float:
         """As a share of today's cost."""
@@ -106,14 +108,14 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
     today = todays_rules(language, system, brief.today)
     held = _held(language, roles, support, today)
     if brief.tune:
-        family = own_family(language, brief.tune)
+        family, known = own_family(language, brief.tune), []
     else:
         dear = dear_hours(log, [*(costs[name] for name in brief.minimise), *limited])
-        exact = {name: copy.rule.text for name, copy in today.items() if copy.exact}
         wanted = wanted_level(log, system, limited, needed)
-        family = Family(
-            language, Sequences(language, safety, roles, held, needed, dear, wanted, exact)
-        )
+        texts = _known(language, today, brief.candidates)
+        sequences = Sequences(language, safety, roles, held, needed, dear, wanted, texts)
+        family = Family(language, sequences)
+        known = sequences.known_settings(family)
 
     kept_back = held_out(log, system.weather.outdoor)
     training = safety.log.select(~kept_back[log.day])
@@ -121,29 +123,43 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
     problem = Problem(
         training, models, costs, brief.minimise, brief.target, safety, support, brief.rate_limit
     )
-    search = Search(problem, family, rng)
+    search = Search(problem, family, rng, known)
     answerable = any(each.grade != "blind" for each in support.evidence)
     if answerable or brief.tune:
         search.run()
-    settings, networks = search.ladder(), list[Policy]()
+    searched, networks = search.ladder(), list[Policy]()
+    settings = [*searched, *search.hopeful()]
     reach = np.array([_reach(roles.get(name), held, safety) for name in log.signals.actions])
     if brief.network and not brief.tune and answerable and reach.any():
         base = Rule.of(family.printed(search.best(BASE_AIM)))
         blank = blank_network(training, rng, problem.relevant.values())
         safe = [(*ends, safety.unit(name)) for name, ends in safety.ranges.items()]
         start = Trimmed(base, blank, reach, np.transpose(safe))
-        networks = climb(search.problem, Descent(problem, start, rng), start, search.prices())
+        networks = climb(problem, Descent(problem, start, rng), start, search.prices())
 
     rungs = [problem.guarded(each) for each in (*map(family.policy, settings), *networks)]
     targets = brief.target.on(kept_back, log, costs), brief.target
     unseen, whole = try_out(building, support, safety, rungs, costs, targets, rng)
-    rung, status = certify(ladder := range(len(settings)), unseen, whole, brief.minimise)
+    ladders = [range(len(searched)), *([each] for each in range(len(searched), len(settings)))]
+    rung, status = best_of(ladders, unseen, whole, brief.minimise)
     printed = family.printed(settings[rung])
-    rule, network = Offer(status, Rule.of(printed), printed, rung, ladder), None
+    rule, network = Offer(status, Rule.of(printed), printed, rung, range(len(settings))), None
     if ladder := range(len(settings), len(rungs)):
         rung, status = certify(ladder, unseen, whole, brief.minimise)
         network = Offer(status, rungs[rung].inner, None, rung, ladder)
     return Attempt(brief.minimise, rule, network, today, safety, building, unseen, whole)
+
+
+def _known(
+    language: Language, today: Mapping[str, Copy], candidates: Sequence[Sequence[Expression]]
+) -> list[dict[str, str]]:
+    """Today's rule, as far as it is exact, and each candidate that can be installed alone."""
+    known = [{name: copy.rule.text for name, copy in today.items() if copy.exact}]
+    for rule in (each for each in candidates if not as_logged(Rule.of(each).reads)):
+        family = own_family(language, rule)  # which writes out any free constant
+        texts = (each.text for each in family.printed(family.start))
+        known.append(dict(zip(language.log.signals.actions, texts, strict=True)))
+    return list(filter(None, known))[:MOST_KNOWN]
 
 
 def _held(

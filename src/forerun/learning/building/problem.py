@@ -1,10 +1,11 @@
 """What a building's learner is given: which days, models of them, and the costs to trade."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from scipy.linalg import block_diag
@@ -13,9 +14,11 @@ from forerun.core.arrays import Array
 from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.policy import Policy
+from forerun.core.signals import Read
+from forerun.dynamics.rollout.compiling import compiled
 from forerun.dynamics.rollout.episodes import Episodes, Run, whole_log
-from forerun.dynamics.rollout.scan import Dynamics
-from forerun.dynamics.rollout.simulate import Simulation, simulate
+from forerun.dynamics.rollout.scan import Dynamics, rollout, stack
+from forerun.dynamics.rollout.tape import Tape, record
 from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.intervals import cost_terms
 from forerun.estimators.building.standing import Standing
@@ -29,17 +32,18 @@ FEWEST_DAYS = 14
 WINDOW_DAYS, WARM_UP_DAYS = 3, 1
 MOST_WINDOWS = 200
 MOST_WEEKS = 6
-SAFE_ROOM = 0.85  # the share of a safeguard's limit that training may use
+TRAINING_MODELS = 12
+MODELS = 4  # in one rollout. More are run in turn, by the same compiled code
 
 
 class Scores(NamedTuple):
     """Of some policies. A limited cost is the top of its interval; an excess, a share of it."""
 
     costs: Float[np.ndarray, "policies costs"]
-    excess: Float[np.ndarray, " policies"]  # over the tightest of the study's limits
-    seasonal: Float[np.ndarray, " policies"]  # the same on the coldest or the warmest days
-    unsafe: Float[np.ndarray, " policies"]  # over the tightest safeguard, less some room
-    unsure: Float[np.ndarray, " policies"]  # how far the main cost's interval reaches past today's
+    excess: Float[np.ndarray, "policies limits"]
+    seasonal: Float[np.ndarray, "policies limits"]  # the same on the coldest or the warmest days
+    unsafe: Float[np.ndarray, "policies 1"]  # how far into the tightest safeguard's room, in rooms
+    unsure: Float[np.ndarray, "policies 1"]  # how far the main cost's interval reaches past today's
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +58,7 @@ class Problem:
     safety: Safety
     support: Support
     rate_limit: Mapping[str, float] = field(default_factory=dict)
-
-    def on_models(self, count: int) -> "Problem":
-        return replace(self, dynamics=self.dynamics.take(np.arange(count)))
+    _tapes: dict[tuple[Read, ...], Tape] = field(default_factory=dict, init=False)
 
     @property
     def names(self) -> list[str]:
@@ -131,37 +133,68 @@ class Problem:
     def guarded(self, policy: Policy) -> Guarded:
         return Guarded.of(policy, self.log.signals, self.rate_limit)
 
-    def evaluate(self, *policies: Policy) -> Scores:
-        named = {f"trial {i + 1}": self.guarded(policy) for i, policy in enumerate(policies)}
-        costs = self._watched
-        runs = dict(simulate(self.log, self.dynamics, self.episodes, named, costs, exact=False))
-        share = runs["trial 1"].share
-        daily = {key: np.stack([runs[name].daily[key] for name in named], 1) for key in costs}
+    def evaluate(self, policy: Policy, count: int = 1, models: int = MODELS) -> Scores:
+        """`policy` may stand for `count` of them, each on MODELS lanes in a row.
+
+        Lanes that lie along one axis fill the vector registers, which is half as fast again.
+        """
+        costs, guards, tape = self._watched, self.safety.safeguards, self._tape(policy.reads)
+        group, turns = stack([self.guarded(policy)]), []
+        for first in range(0, models, MODELS):
+            dynamics = self.dynamics.take(np.tile(first + np.arange(MODELS), count))
+            out = jax.device_get(compiled(rollout)(dynamics, [group], tape))
+            if out.failed.any():
+                raise InputError(
+                    "A rule in the study gives an action that is NaN or infinite. Look for a "
+                    "division by zero, and narrow the range of any free constant."
+                )
+            turns.append(out.daily.astype(float).reshape(tape.days, len(costs), count, MODELS))
+        share, dates = tape.share(self.log.steps_per_day)[:, 0], self.log.dates
+        pairs = zip(costs.items(), np.concatenate(turns, -1).swapaxes(0, 1), strict=True)
+        daily = {key: cost.settled(each, dates) for (key, cost), each in pairs}
 
         def figures(names: Iterable[str], days: np.ndarray) -> np.ndarray:
             return np.stack([costs[n].figure(daily[n][days], share[days]) for n in names], 1)
 
         by_model = (self.adding @ figures(self.names, target.days) for target in self.targets)
         found = [bad_case(each, self.deviations) for each in by_model]
-        highs = np.array([self._highs(named[name], runs[name]) for name in named]) @ self.adding.T
-        found[0] = np.column_stack([found[0][:, 0], highs[:, 1:]])
+        days = self.targets[0].days
+        highs = self.adding @ np.transpose(
+            [
+                self._highs(
+                    policy, {key: each[days, i] for key, each in daily.items()}, share[days]
+                )
+                for i in range(count)
+            ]
+        )
+        found[0] = np.column_stack([found[0][:, 0], *highs[1:]])
         excess = []
         for target, figure in zip(self.targets, found, strict=True):
             limits = np.array(list(target.limits.values()))
             sizes = np.maximum(np.abs(limits), 0.5 * self.scale[1:])
-            excess.append(((figure[:, 1:] - limits) / sizes * self._sureness).max(1))
-        unsure = (highs[:, 0] - self._today[0]) / self.scale[0]
-        most = np.array([each.limit for each in self.safety.safeguards.values()])
-        used = bad_case(figures(self.safety.safeguards, self.targets[0].days), np.ones(1)) / most
-        unsafe = np.log(np.maximum(used.max(1), 1e-3) / SAFE_ROOM)
-        costs_found = np.asarray(found[0] / self.scale)
-        return Scores(costs_found, excess[0], np.maximum(*excess[1:]), unsafe, unsure)
+            excess.append((figure[:, 1:] - limits) / sizes * self._sureness)
+        most, room = np.transpose([(each.limit, each.room) for each in guards.values()])
+        unsafe = (bad_case(figures(guards, days), np.ones(1)) - most) / room + 1
+        return Scores(
+            np.asarray(found[0] / self.scale),
+            excess[0],
+            np.maximum(*excess[1:]),
+            np.max(unsafe, 1, keepdims=True),
+            (highs[0, :, None] - self._today[0]) / self.scale[0],
+        )
 
-    def _highs(self, policy: Policy, run: Simulation) -> list[float]:
+    def _tape(self, reads: tuple[Read, ...]) -> Tape:
+        if reads not in self._tapes:
+            self._tapes[reads] = jax.device_put(
+                record(self.log, self.episodes, self._watched, reads)
+            )
+        return self._tapes[reads]
+
+    def _highs(
+        self, policy: Policy, daily: Mapping[str, np.ndarray], share: np.ndarray
+    ) -> list[float]:
         """The top of each cost's interval, worked out as the certificate will."""
-        days, highs = self.targets[0].days, []
-        share, daily = run.share[days], {key: each[days] for key, each in run.daily.items()}
-        steps, logged = share * self.log.steps_per_day, self._logged
+        steps, logged, highs = share * self.log.steps_per_day, self._logged, []
         beyond = self.support.extrapolation(daily, steps, logged[WARMTH])
         endless = np.tile([-1e30, 1e30], (len(share), 1))
         for standing in self._standings:

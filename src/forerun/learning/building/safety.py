@@ -24,7 +24,9 @@ from forerun.policies.stored.supervisor import Climate
 FROST = 8.0  # °C
 OTHER_MARGIN = 0.125  # of a CO₂ or humidity reading's logged range, for each K of `zone_margin`
 STRAY = 0.1  # K past the safe range, on the worst step, that counts as a model's noise
+BRIEF = 900  # seconds. One such step beyond it, alone, is a spike in the sensor or in a model
 CUT = 0.002  # the share of occupied hours' ventilation that may go
+ZONE_ROOM, TRAVEL_ROOM = 0.3, 0.07  # in K, and as a share of the limit
 OCCUPIED = "@occupied"
 
 
@@ -32,6 +34,7 @@ OCCUPIED = "@occupied"
 class Safeguard:
     cost: Cost
     limit: float
+    room: float  # what a search leaves unused, for the days that it does not see
     promise: str  # in words
     key: str  # that relaxes it
 
@@ -123,23 +126,26 @@ class Safety:
     def _safeguards(self) -> Iterator[Safeguard]:
         yield self._staying()
         for name, most in self.travel.items():
-            yield Safeguard(
-                travel_of(name), most, f"{name} travels at most {most:.3g} a day", "travel"
-            )
+            promise = f"{name} travels at most {most:.3g} a day"
+            yield Safeguard(travel_of(name), most, TRAVEL_ROOM * most or 1.0, promise, "travel")
         for part in self.ventilated:
             yield self._ventilating(part)
 
     def _staying(self) -> Safeguard:
-        """Where today's controller itself went further, a candidate may go as far."""
-        text = "max(min(low, was) - x, x - max(high, was), 0) / unit"
+        """Negative inside the range. Where today's controller went further, a candidate may too."""
+        text = "max(min(low, was) - x, x - max(high, was)) / unit"
         terms = []
         for name, (low, high) in self.ranges.items():
             numbers = {"low": low, "high": high, "unit": self.unit(name)}
             terms.append(template(text, {"x": name, "was": AS_LOGGED + name}, numbers))
         ends = np.array([self.ranges[zone] for zone in self.system.zones or self.ranges])
         promise = f"zones stay from {ends[:, 0].min():.3g} to {ends[:, 1].max():.3g}"
-        worst = Cost(Expression("straying", call("max", *terms)), "max", quantile=1.0)
-        return Safeguard(worst, STRAY, promise, "zone_margin")
+        beyond = call("max", *terms)
+        if self.log.step <= BRIEF:
+            before = map_reads(beyond, lambda read: read._replace(offset=read.offset - 1))
+            beyond = call("min", beyond, before)
+        worst = Cost(Expression("straying", beyond), "max", quantile=1.0)
+        return Safeguard(worst, STRAY, ZONE_ROOM, promise, "zone_margin")
 
     def _ventilating(self, part: Part) -> Safeguard:
         """While people are in, as much air as today on that step, or as today's mean."""
@@ -151,7 +157,7 @@ class Safety:
         cut = call("multiply", Signal(Read(OCCUPIED)), call("max", lack, Number(0)))
         limit = CUT * usual * occupied.mean() * self.log.steps_per_day or 1.0
         promise = f"{part.name} ventilates in occupied hours as today"
-        return Safeguard(Cost(Expression("cut", cut)), limit, promise, "cut_ventilation")
+        return Safeguard(Cost(Expression("cut", cut)), limit, limit / 4, promise, "cut_ventilation")
 
     def _as_logged(self, read: Read) -> Read:
         is_action = read.signal in self.log.signals.actions

@@ -41,6 +41,7 @@ def learn(study: BuildingStudy, seed: int = 0) -> "tuple[Result, dict[str, Contr
         study.rules[options.tune] if options.tune else (),
         _todays_rule(study),
         options.network,
+        list(study.rules.values()),
     )
     attempt = learn_building(log, brief, seed)
     offers, findings = {NAME: attempt.best}, list(options.notes)

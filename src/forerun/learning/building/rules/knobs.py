@@ -6,13 +6,14 @@ exactly as they would be printed, and nothing is rounded afterwards.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from forerun.core.arrays import Array
 from forerun.core.expressions import Expression, run
@@ -24,17 +25,22 @@ _SYMBOL = "knob__"
 
 
 class Knob(NamedTuple):
-    texts: list[str]  # what each position writes
-    values: np.ndarray | None  # the same as numbers, or None where they are expressions
+    positions: int
     start: int
     off: int | None  # the position at which its term drops out of the rule
+    values: np.ndarray | None = None  # at each position, or None where they are expressions
+    ordered: bool = True  # whether neighbouring positions are alike
 
 
 class Knobs:
-    """Gives the text of each knob at a `setting`, or else a symbol that stands for it."""
+    """Gives the text of each knob at a `setting`, or else a symbol that stands for it.
+
+    A knob may be used again with other texts, one for each of its positions.
+    """
 
     def __init__(self, setting: Mapping[str, int] | None = None) -> None:
         self.setting, self.found = setting, dict[str, Knob]()
+        self.symbols: dict[tuple[str, tuple[str, ...]], str] = {}
 
     def number(self, name: str, values: np.ndarray, start: float, optional: bool = False) -> str:
         """One of `values`. An optional knob may also be 0, which drops its term."""
@@ -42,18 +48,22 @@ class Knobs:
         texts = [number(value) for value in values]
         off = texts.index(NEVER) if optional else None
         nearest = int(np.abs(values - start).argmin())
-        return self._text(name, Knob(texts, np.array(texts, float), nearest, off))
+        knob = self.found.setdefault(name, Knob(len(texts), nearest, off, np.array(texts, float)))
+        assert knob.values is not None
+        return (
+            self._symbol(name) if self.setting is None else number(knob.values[self.setting[name]])
+        )
 
-    def choice(self, name: str, texts: Sequence[str], start: int = 0) -> str:
-        """One of some expressions, of which neighbours are alike."""
-        off = texts.index(NEVER) if NEVER in texts else None
-        return self._text(name, Knob(list(texts), None, min(start, len(texts) - 1), off))
+    def choice(self, name: str, texts: Sequence[str], start: int = 0, ordered: bool = True) -> str:
+        """One of some expressions."""
+        off = texts.index(NEVER) if ordered and NEVER in texts else None
+        self.found.setdefault(
+            name, Knob(len(texts), min(start, len(texts) - 1), off, None, ordered)
+        )
+        return self._symbol(name, *texts) if self.setting is None else texts[self.setting[name]]
 
-    def _text(self, name: str, knob: Knob) -> str:
-        knob = self.found.setdefault(name, knob)
-        if self.setting is None:
-            return f"{_SYMBOL}{list(self.found).index(name)}"
-        return knob.texts[self.setting[name]]
+    def _symbol(self, name: str, *texts: str) -> str:
+        return self.symbols.setdefault((name, texts), f"{_SYMBOL}{len(self.symbols)}")
 
 
 def grid(low: float, high: float, count: int = 40) -> np.ndarray:
@@ -72,17 +82,34 @@ def gains(low: float, high: float) -> np.ndarray:
     return series[(series >= low) & (series <= high)]
 
 
+class _Symbol(NamedTuple):
+    reads: tuple[Read, ...]  # a number inside `ahead` or `before` is read at an offset
+    knob: int
+    options: tuple[Node, ...]  # of a choice
+
+
+@dataclass(frozen=True, eq=False)
+class _Template:
+    """What a family's rules share. It compares by identity, which a search does at every call."""
+
+    programs: tuple[Node, ...]
+    symbols: tuple[_Symbol, ...]
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        reads = reads_of(*self.programs, *(node for each in self.symbols for node in each.options))
+        return tuple(read for read in reads if not read.signal.startswith(_SYMBOL))
+
+
 class Tunable(eqx.Module):
     """Any rule of a family. Its settings differ in one leaf, so they share compiled code."""
 
-    programs: tuple[Node, ...] = eqx.field(static=True)
-    options: tuple[tuple[Node, ...], ...] = eqx.field(static=True)  # of each knob that is a choice
-    knobs: Float[Array, " knobs"]  # a number's value, or a choice's position
+    template: _Template = eqx.field(static=True)
+    knobs: Float[Array, " knobs *lanes"]  # a number's value, or a choice's position
 
     @property
     def reads(self) -> tuple[Read, ...]:
-        reads = reads_of(*self.programs, *sum(self.options, ()))
-        return tuple(read for read in reads if not read.signal.startswith(_SYMBOL))
+        return self.template.reads
 
     def start(self, lanes: tuple[int, ...]) -> None:
         return None
@@ -91,17 +118,12 @@ class Tunable(eqx.Module):
         self, memory: None, seen: Mapping[Read, Array], fresh: Array | bool
     ) -> tuple[None, list[Array]]:
         values = dict(seen)
-        for i, options in enumerate(self.options):
-            value = knob = self.knobs[i]
-            for position, option in enumerate(options):
+        for symbol in self.template.symbols:
+            value = knob = self.knobs[symbol.knob]
+            for position, option in enumerate(symbol.options):
                 value = jnp.where(knob == position, run(option, (), seen, jnp), value)
-            values |= {read: value for read in self._symbols if read.signal == f"{_SYMBOL}{i}"}
-        return None, [run(program, (), values, jnp) for program in self.programs]
-
-    @property
-    def _symbols(self) -> list[Read]:
-        """A number inside `ahead` or `before` is read at an offset."""
-        return [read for read in reads_of(*self.programs) if read.signal.startswith(_SYMBOL)]
+            values |= dict.fromkeys(symbol.reads, value)
+        return None, [run(program, (), values, jnp) for program in self.template.programs]
 
 
 class Family:
@@ -112,18 +134,26 @@ class Family:
         texts = write(symbolic := Knobs())
         self.knobs = symbolic.found
         self.start = np.array([knob.start for knob in self.knobs.values()], int)
-        symbols = [f"{_SYMBOL}{i}" for i in range(len(self.knobs))]
-        options = tuple(
-            () if knob.values is not None else tuple(language.parse(t).tree for t in knob.texts)
-            for knob in self.knobs.values()
+        programs = tuple(language.parse(text, symbolic.symbols.values()).tree for text in texts)
+        reads = reads_of(*programs)
+        symbols = tuple(
+            _Symbol(
+                tuple(read for read in reads if read.signal == symbol),
+                list(self.knobs).index(name),
+                tuple(language.parse(text).tree for text in options),
+            )
+            for (name, options), symbol in symbolic.symbols.items()
         )
-        programs = tuple(language.parse(text, symbols).tree for text in texts)
-        self._policy = Tunable(programs, options, np.zeros(len(symbols)))
+        self._template = _Template(programs, symbols)
 
-    def policy(self, setting: np.ndarray) -> Tunable:
+    def setting(self, positions: Mapping[str, int]) -> np.ndarray:
+        """The start, but for those knobs."""
+        return np.array([positions.get(name, k.start) for name, k in self.knobs.items()], int)
+
+    def policy(self, setting: Int[np.ndarray, " knobs *lanes"]) -> Tunable:
         pairs = zip(self.knobs.values(), setting, strict=True)
         values = [at if knob.values is None else knob.values[at] for knob, at in pairs]
-        return replace(self._policy, knobs=np.array(values, float))
+        return Tunable(self._template, np.array(values, float))
 
     def printed(self, setting: np.ndarray) -> list[Expression]:
         texts = self.write(Knobs(dict(zip(self.knobs, setting.tolist(), strict=True))))

@@ -33,7 +33,8 @@ class Language:
 
     def parse(self, text: str, symbols: Collection[str] = ()) -> Expression:
         signals = {name: signal for signal, name in self._names.items()}
-        found = parse(text, "learn", (*signals, *CLOCK, *symbols), self.log.step, logged=signals)
+        names, step = (*signals, *CLOCK, *symbols), self.log.step
+        found = parse(text, "learn", names, step, {"step_hours": step / 3600}, signals)
         signals |= {AS_LOGGED + name: AS_LOGGED + signal for name, signal in signals.items()}
 
         def respelled(read: Read) -> Read:
@@ -87,6 +88,14 @@ def plus(coefficient: str, factor: str = "") -> str:
         return ""
     sign, size = ("-", coefficient[1:]) if coefficient.startswith("-") else ("+", coefficient)
     return f" {sign} {size if not factor else factor if size == '1' else f'{size} * {factor}'}"
+
+
+def clipped(text: str, low: str, high: str) -> str:
+    """A constant is clipped at once."""
+    try:
+        return number(min(max(float(text), float(low)), float(high)))
+    except ValueError:
+        return f"clip({text}, {low}, {high})"
 
 
 def _grouped(test: str, operator: str, count: int) -> str:

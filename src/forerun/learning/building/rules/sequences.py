@@ -4,8 +4,8 @@ Each action gets the sequence for the control that it sets. Actions of one kind 
 so a hundred zones are no harder to search than one.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ import numpy as np
 from forerun.core.equipment import Control, Part
 from forerun.core.expressions import Expression
 from forerun.dynamics.equipment.emitter import Emitter
-from forerun.learning.building.rules.knobs import Knobs, gains, grid
+from forerun.learning.building.rules.knobs import Family, Knobs, gains, grid
 from forerun.learning.building.rules.language import (
     ALWAYS,
     NEVER,
     Language,
     both,
+    clipped,
     either,
     number,
     plus,
@@ -30,8 +31,10 @@ from forerun.learning.building.safety import OCCUPIED, Safety
 
 START_HOURS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 STOP_HOURS = (0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)
+RUN_ON_HOURS = (0, -0.25, -0.5, -0.75, -1, -1.5, -2, -3)
 EARLY_HOURS = (0.5, 1, 1.5, 2, 3, 4, 6, 8, 10)
 BEYOND = 0.2  # of its bounds' width: how far past its logged range a command may go
+KNOWN, CHANGED = "known rule", " changed"  # in the names of knobs
 OWN_LEVELS = 4  # up to so many actions each have a level of their own
 
 
@@ -88,19 +91,29 @@ class Sequences:
     comfort_hours: np.ndarray
     dear_hours: np.ndarray
     wanted: str | None = None  # a logged setpoint that the limits follow, if it varies by day
-    today: Mapping[str, str] = field(default_factory=dict)  # where the log shows it exactly
+    known: Sequence[Mapping[str, str]] = ()  # today's rule, where it is exact, and the study's own
 
     def __call__(self, knobs: Knobs) -> list[str]:
         actions = self.language.log.signals.actions
         return [self.held.get(name) or self._rule(knobs, self.roles[name]) for name in actions]
 
+    def known_settings(self, family: Family) -> list[np.ndarray]:
+        """Those that give each known rule as it stands."""
+        kept = {name: 0 for name in family.knobs if name.endswith(CHANGED)}
+        return [family.setting(kept | {KNOWN: i}) for i in range(len(self.known)) if kept]
+
     def _rule(self, knobs: Knobs, role: Role) -> str:
-        """Of several actions, some may be best left alone."""
-        text = self._sequence(role)(knobs, role)
-        if role.action not in self.today or len(set(map(self._key, self.roles.values()))) == 1:
+        """Its sequence, or a known rule, which a small offset may better."""
+        text, key = self._sequence(role)(knobs, role), self._key(role)
+        if not (known := [each[role.action] for each in self.known if role.action in each]):
             return text
-        changed = knobs.choice(f"{self._key(role)} changed", [NEVER, ALWAYS], 1)
-        return where(changed, text, self.today[role.action])
+        known = [each.get(role.action, known[0]) for each in self.known]
+        kept = knobs.choice(KNOWN, known, ordered=False)
+        if role.is_setpoint or role.control == "supply_temp":
+            size = (2 if role.is_setpoint else 5) * self.safety.system.degree
+            offset = knobs.number(f"{key} trim", grid(-size, size), 0, optional=True)
+            kept = kept if offset == NEVER else f"({kept}){plus(offset)}"
+        return where(knobs.choice(key + CHANGED, [NEVER, ALWAYS], 1), text, kept)
 
     def _sequence(self, role: Role) -> Callable[[Knobs, Role], str]:
         if role.is_setpoint:
@@ -141,15 +154,19 @@ class Sequences:
         (wanted,) = self.language.steps([start])
         return knobs.choice(name, texts, int(np.abs(np.array(steps) - wanted).argmin()))
 
-    def _on(self, knobs: Knobs) -> str | None:
+    def _on(self, knobs: Knobs, role: Role) -> str | None:
         """Optimal start and stop. None where comfort always counts."""
         if not (needed := self.needed):
             return None
         stop, others = needed, []
-        if not self.safety.ventilated:
+        # Even where CO₂ is limited: a log seldom shows how fast it rises with people and no fan.
+        ventilates = role.gates and role.part.kind in ("air", "vav")
+        if not ventilates or self.safety.options.cut_ventilation:
             stop = self._ahead(knobs, "stop", needed, STOP_HOURS, 0)
         elif self._occupied and (self.language.values(self._occupied) > self._day).any():
             others.append(knobs.choice("while occupied", [NEVER, self._occupied], 1))
+        if self._gated:  # with its plant off, a zone that still has sun or lights may soar
+            others.append(self._ahead(knobs, "run on", needed, RUN_ON_HOURS, None))
         start = self._ahead(knobs, "start", needed, START_HOURS, 1.5)
         sooner = self._ahead(knobs, "sooner", needed, EARLY_HOURS[1:], None)
         return either(stop, *others, start, both(sooner, self._far_to_go(knobs)))
@@ -171,16 +188,24 @@ class Sequences:
         return either(*tests)
 
     def _staged(self, knobs: Knobs, role: Role, day: str, levels: np.ndarray, night: float) -> str:
-        """A level by day, a setback, and a stage between them that only a cold zone needs."""
-        if (on := self._on(knobs)) is None or self.needed is None:
+        """A level by day, a setback, and a stage between them that only a zone far off needs."""
+        if (on := self._on(knobs, role)) is None or self.needed is None:
             return day
         key = self._key(role)
         setback = knobs.number(f"{key} night", levels, night)
-        if self._gated:  # a stage would start the fan
+        if role.gates:  # the stage must not start the fan
+            idle = self._running(role, night)
+            levels = levels[[np.array_equal(self._running(role, x), idle) for x in levels]]
+        if not len(levels):
             return where(on, day, setback)
-        stage = self._ahead(knobs, "stage", self.needed, EARLY_HOURS, None)
-        early = knobs.number(f"{key} early", levels, (night + np.median(levels)) / 2)
+        stage = self._ahead(knobs, f"{key} stage", self.needed, EARLY_HOURS, None)
+        early = knobs.number(f"{key} early", levels, np.quantile(levels, 0.5 + role.sign / 4))
         return where(on, day, where(stage, early, setback))
+
+    def _running(self, role: Role, value: float) -> np.ndarray:
+        running, log = role.part.controls["running"], self.language.log
+        seen = {r: value if r.signal == role.action else log.read(r) for r in running.reads}
+        return running.evaluate(seen) != 0
 
     def _shifted_load(self, knobs: Knobs, role: Role, most: float, sign: int) -> str:
         """Pre-heating or pre-cooling, then coasting while energy is dear: a term to add."""
@@ -200,7 +225,7 @@ class Sequences:
         low, high = self.language.log.signals.actions[role.action]
         usual, night = np.median(values[self._day]), np.quantile(values, 0.5 - 0.45 * role.sign)
         levels = grid(max(usual - 2 * degree, low), min(usual + 2 * degree, high))
-        day = knobs.number(f"{self._key(role)} day", levels, usual)
+        day = level = knobs.number(f"{self._key(role)} day", levels, usual)
         if self.wanted:
             gap = np.median((values - self.language.log.column(self.wanted))[self._day])
             day = self._following(knobs, role, gap)
@@ -211,9 +236,10 @@ class Sequences:
             max(night - role.sign * 5 * degree, min(floor, night), low), max(ceiling, night), high
         )
         text = self._staged(
-            knobs, role, day, grid(min(deepest, usual), max(deepest, usual), 24), night
+            knobs, role, day, grid(min(deepest, usual), max(deepest, usual), 50), night
         )
-        return f"clip({text}, {number(low)}, {number(high)})" if self.dear or self.wanted else text
+        shifted = day != level  # a level alone is within the bounds
+        return clipped(text, number(low), number(high)) if shifted else text
 
     def _loop(self, knobs: Knobs, role: Role) -> str:
         """A weather curve, with proportional feedback on a target that is set back."""
@@ -231,7 +257,7 @@ class Sequences:
             day = self._following(knobs, role, 0)
         deepest = self._safe(role)[role.sign < 0]
         target = self._staged(
-            knobs, role, day, grid(min(deepest, usual), max(deepest, usual), 24), night
+            knobs, role, day, grid(min(deepest, usual), max(deepest, usual), 50), night
         )
         # A higher temperature warms, whichever way the part works. A wider valve does more.
         warms = 1 if role.control == "supply_temp" or low < 0 else role.sign
@@ -272,14 +298,14 @@ class Sequences:
             boost = knobs.number(f"{key} boost", sizes, 0, optional=True)
             text += plus(where(f"({opens}) and not ({closes})", boost, NEVER))
             setback = knobs.number(f"{key} night", -sizes, 0, optional=True)
-            text += plus(where(self._on(knobs) or NEVER, NEVER, setback))
+            text += plus(where(self._on(knobs, role) or NEVER, NEVER, setback))
         return self._damped(knobs, role, text + self._shifted_load(knobs, role, high - low, more))
 
     def _switch(self, knobs: Knobs, role: Role) -> str:
         values = self.language.log.column(role.action)
         running = self.language.log.evaluate(role.part.controls["running"]) != 0
         on, off = (number(np.median(values[r] if r.any() else values)) for r in (running, ~running))
-        return where(test, on, off) if (test := self._on(knobs)) else on
+        return where(test, on, off) if (test := self._on(knobs, role)) else on
 
     def _fresh_air(self, knobs: Knobs, role: Role) -> str:
         """Outdoor air while people are in and, where CO₂ is limited, as it demands."""
@@ -300,7 +326,8 @@ class Sequences:
                 f"{key} edge", grid(level.min(), level.max()), level[self._day].mean()
             )
             gain = knobs.number(f"{key} gain", gains(0.3 * size, 12 * size), 2 * size, True)
-            text = f"min({least}{plus(gain, f'max({sensor} - {edge}, 0)')}, {number(high, 3)})"
+            demand = (least + plus(gain, f"max({sensor} - {edge}, 0)")).removeprefix("0 + ")
+            text = least if gain == NEVER else f"min({demand}, {number(high, 3)})"
         else:
             text = knobs.number(f"{key} day", grid(low, high), usual)
         test = self._occupied or self.needed
@@ -342,7 +369,7 @@ class Sequences:
         ends = grid(low, high, 20)
         least = knobs.number(f"{key} least", np.append(ends[: len(ends) // 2], low), low)
         most = knobs.number(f"{key} most", np.append(ends[len(ends) // 2 :], high), high)
-        text = f"clip({text}, {least}, {most})"
+        text = clipped(text, least, most)
         kept = knobs.number(f"{key} filter", np.array([0.2, 0.4, 0.6, 0.7, 0.8, 0.9]), 0, True)
         last = f"before({self.language[role.action]}, 1)"
         return text if kept == NEVER else f"{kept} * {last} + (1 - {kept}) * {text}"
