@@ -28,6 +28,8 @@ PARTS = {
         radiant         sterling  01-08  pi        1.5  near_cooler
         office          chicago   01-15  schedule  1.0  far_relaxed
         office_cooling  fresno    06-04  schedule  1.0  far_no_setback
+        floor           sterling  01-15  -         1.0  far_night_setback
+        rooftop         boulder   01-08  -         1.0  far_short_hours
     """,
     "report": """
         slab            illinois          01-01  p         1.4  far_no_setback

@@ -63,7 +63,7 @@ def made_up(rng, effect, carried, believed):
     arms = (
         believed and np.array([measured - believed * on, measured + believed * (1 - on)])[..., None]
     )
-    return measure(days, COST, Evidence(measured, weather[:, None], arms, [0])).effects[0].change
+    return measure(days, COST, Evidence(measured, weather[:, None], arms)).effects[0].change
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -31,7 +32,7 @@ def test_a_plan_suits_the_buildings_mass_and_is_as_precise_as_it_says(tmp_path):
     schedule = schedule_of(plans[1])
     assert set(schedule["policy"]) == {"baseline", f"'{name}"}
     assert "=1+&lt;b&gt;" in (page := (tmp_path / "work_order.html").read_text())
-    assert "<b>" not in page
+    assert name not in page
     days = (schedule["end"] - schedule["start"]).dt.total_days()
     on = np.repeat(schedule["policy"] != "baseline", days).astype(int)
     assert (len(on), on.sum(), schedule["start"][0].date()) == (28, 14, heavy.start)
@@ -90,3 +91,33 @@ def test_an_on_off_action_is_forced_on_and_off_in_the_permitted_hours():
         evening = start - timedelta(hours=18.5)
         assert evening.weekday() < 5
         assert end <= evening.replace(hour=6, minute=0) + timedelta(1)
+
+
+def test_a_work_order_is_in_the_names_and_units_of_the_export():
+    building = RcBuilding("power", days=21, minutes=30)
+    study = building.study()
+    study["signals"]["actions"] = {"power": {"min": 0, "max": 20}}
+    study["points"] = {
+        "power": {"name": "HTG-O", "scale": -0.2, "offset": 20},
+        "zone": {"name": "ZN-T (°F)", "unit": "°C"},
+    }
+    log = building.frame({"power": "20 * (outdoor < -1)"})
+    log = log.rename({"power": "HTG-O", "zone": "ZN-T (°F)"}).with_columns(
+        pl.col("HTG-O") * -5 + 100, pl.col("ZN-T (°F)") * 1.8 + 32
+    )
+    plan = forerun.trial(study, log, action="power", start="2024-01-10", days=14)
+    schedule = schedule_of(plan)
+    assert set(schedule["set"]) == {0, 100}
+    assert schedule.select("point", "min", "max").unique().rows() == [("HTG-O", 0, 100)]
+    page = plan.files()["work_order.html"].decode()
+    low, high = map(float, re.findall(r"below (\S+) °F or above (\S+) °F", page)[0])
+    assert low < log["ZN-T (°F)"].quantile(0.01) < log["ZN-T (°F)"].quantile(0.99) < high
+    assert "start-in-past" in {each.code for each in plan.findings}
+
+
+def test_a_wild_candidate_does_not_set_its_own_limit_for_aborting():
+    trial = RcTrial(new="30")
+    log = trial.log([0] * 28)[: trial.earlier * trial.steps]
+    plan = forerun.trial(trial.study, log, policy="new", start=trial.start)
+    assert "trial-unsafe" in {each.code for each in plan.findings}
+    assert "or above 32 °C" in plan.files()["work_order.html"].decode()

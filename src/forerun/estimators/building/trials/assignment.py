@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -42,6 +42,10 @@ class ShiftedLog(Log):
         return np.searchsorted(self.dates, self._date)
 
 
+def _fields(log: Log) -> dict[str, Any]:
+    return {each.name: getattr(log, each.name) for each in fields(Log)}
+
+
 def day_means(log: Log, values: np.ndarray) -> np.ndarray:
     return np.bincount(log.day, values) / np.bincount(log.day)
 
@@ -64,14 +68,18 @@ class Assignment:
         times, counts = np.unique(switches, return_counts=True)
         kept = (log.time >= starts[0] - np.timedelta64(EARLIER_DAYS, "D")) & (log.time <= ends[-1])
         log = log.select(kept)
-        own = {each.name: getattr(log, each.name) for each in fields(Log)}
-        log = ShiftedLog(**own, day_starts=int(times[counts.argmax()]))
+        log = ShiftedLog(**_fields(log), day_starts=int(times[counts.argmax()]))
         block = np.searchsorted(starts, log.time, side="right") - 1
         scheduled = (block >= 0) & (log.time < ends[block])
         arm = np.where(scheduled, arms[block], np.where(block < 0, TODAY, UNSCHEDULED))
         if not (scheduled & log.usable).any():
             raise InputError("No sound day of the log lies in the schedule. Run forerun check.")
         return cls(log, arm, scheduled, count)
+
+    @property
+    def by_calendar(self) -> Log:
+        """The same rows, in days that begin at midnight."""
+        return Log(**_fields(self.log))
 
     @cached_property
     def exposure(self) -> Float[np.ndarray, "days arms"]:

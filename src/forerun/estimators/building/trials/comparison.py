@@ -1,6 +1,7 @@
 """From a trial's log and its schedule to each cost's measured change."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.policy import Policy
-from forerun.dynamics.fit.building import MIN_MEMBERS, Building, fit_building
+from forerun.dynamics.fit.building import Building, fit_building
 from forerun.estimators.building.baseline import logged_days
 from forerun.estimators.building.support import Support
 from forerun.estimators.building.trials import expected
@@ -37,11 +38,9 @@ def compare(
     candidates: Sequence[Policy],
     known: Mapping[str, Policy],
     costs: Mapping[str, Cost],
-    earlier: Building | None,
-    model_errors: Mapping[str, Sequence[float]],
     seed: int,
 ) -> Comparison:
-    """`known` may hold today's controller. `model_errors` are those of what `earlier` predicted."""
+    """`known` may hold today's controller."""
     followed = adherence(trial, candidates, known)
     compared, day = trial.whole & ~followed.strayed, trial.log.day
     counts = (trial.exposure * (compared & trial.in_trial)[:, None]).sum(0)
@@ -54,25 +53,26 @@ def compare(
     if (counts < np.maximum(LEAST_DAYS, strays)).any() or not _independent(contrasts):
         return Comparison(days, followed, counts, {}, logged)
 
+    fitted = trial.by_calendar
     log, today, predicting = stand_in(trial.log, trial.arm == TODAY, known)
-    predictors = [expected.by_regression(trial, days, daily)]
+    trial, predictors = replace(trial, log=log), [expected.by_regression(trial, days, daily)]
     modelled, why = None, None
     try:
-        if earlier:
-            found = expected.by_model(log, earlier, predicting, daily, seed)
-            predictors.append({name: days.whole(daily[name], found[name]) for name in daily})
+        # The whole log: the trial's own days show what the actions do, and what its season does.
+        building = fit_building(fitted, seed)
+        with suppress(InputError):  # today's controller has run on too few days
+            predictors.append(expected.by_model(trial, days, building, predicting, daily))
         if followed.unlike:
             raise InputError("The study's policy is not what ran.")
-        building = _sound_model(trial, seed)
-        modelled = throughout(replace(trial, log=log), building, [today, *candidates], daily)
+        _require_sight(building)
+        modelled = throughout(trial, building, [today, *candidates], daily)
     except InputError as error:
         why = str(error)
     measured = {}
     for name, cost in costs.items():
         arms = np.array([days.whole(cost, each) for each in modelled[name]]) if modelled else None
         covariates = np.column_stack([each[name] for each in predictors])
-        evidence = Evidence(logged[name], covariates, arms, model_errors[name])
-        measured[name] = measure(days, cost, evidence)
+        measured[name] = measure(days, cost, Evidence(logged[name], covariates, arms))
     return Comparison(days, followed, counts, measured, logged, why)
 
 
@@ -81,11 +81,9 @@ def _independent(columns: np.ndarray) -> bool:
     return bool(np.linalg.svd(columns, compute_uv=False)[-1] > 0.3)
 
 
-def _sound_model(trial: Assignment, seed: int) -> Building:
-    """Fitted to the whole log, in which the trial itself shows what the actions do."""
-    building = fit_building(trial.log, seed, MIN_MEMBERS)
-    moving = [name for name in trial.log.signals.actions if np.ptp(trial.log.column(name)) > 0]
+def _require_sight(building: Building) -> None:
+    log = building.log
+    moving = [name for name in log.signals.actions if np.ptp(log.column(name)) > 0]
     for evidence in Support.of(building).evidence:
         if evidence.grade == "blind" and evidence.action in moving:
             raise InputError(evidence.reason)
-    return building

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -13,13 +13,14 @@ from forerun.core.policy import Policy
 from forerun.dynamics.fit.building import Building, fit_building
 from forerun.dynamics.rollout.episodes import Episodes, Run, whole_log
 from forerun.dynamics.rollout.simulate import simulate
-from forerun.estimators.building.baseline import logged_days
+from forerun.estimators.building.baseline import date_shares, logged_days
 from forerun.estimators.building.formulas import combine
-from forerun.estimators.building.trials import expected
-from forerun.estimators.building.trials.assignment import Assignment, Block
+from forerun.estimators.building.trials import expected, season
+from forerun.estimators.building.trials.assignment import TODAY, Assignment, Block
 from forerun.estimators.building.trials.days import Days, unsettled
 from forerun.estimators.building.trials.effects import Evidence, measure
 from forerun.estimators.building.trials.randomise import schedules
+from forerun.estimators.building.trials.sequential import USUAL_DAYS
 from forerun.estimators.building.trials.stand_in import stand_in
 from forerun.logs.log import Log
 
@@ -27,7 +28,10 @@ BLOCKS, LEAST_BLOCKS = (1, 2, 3.5, 7), 8
 SETTLING_DAYS = 5  # no multiple of 7, so that switches fall on every weekday
 # Blocks are long enough if carry-over is within this share of the effect, or else of the cost.
 CARRY_OVER, NEGLIGIBLE = 0.3, 0.005
-REHEARSALS, LEAST_DAYS = 5, 10
+REHEARSALS, LEAST_DAYS = 8, 10
+GROWTH = 3  # the most that a cost is taken to rise or fall by with the season
+# How noise follows a cost's level: the model's errors in proportion, and unlogged gains not at all.
+NOISE_POWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,13 @@ class Response:
     effect: Float[np.ndarray, " dates"]  # of the candidate, once it has settled
     carried: Float[np.ndarray, " since"]  # its mean shortfall from that, by days since the switch
     size: Float[np.ndarray, " since"]  # the root mean square of the same
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    days: int
+    errors: dict[str, float]  # the standard error of each cost's change
+    baseline: dict[str, float]  # each cost, in the trial's season
 
 
 def responses(building: Building, policy: Policy, costs: Mapping[str, Cost]) -> dict[str, Response]:
@@ -98,51 +109,71 @@ def rehearse(
     costs: Mapping[str, Cost],
     modelled: Mapping[str, Response],
     block: float,
+    middle: np.datetime64,
     seed: int,
-) -> tuple[dict[str, float], int]:
-    """Each cost's standard error in mock trials on the log's last days, and how many those are.
+) -> Rehearsal:
+    """Mock trials on the logged days that are nearest in season to the real one's `middle`.
 
     The noise is the log's own. The effect and the carry-over are the model's.
     """
-    whole = np.flatnonzero(logged_days(log, {})[1] > 0.9)
+    whole = log.dates[date_shares(log) > 0.9]
     if len(whole) < LEAST_DAYS:
         raise InputError(
             f"The log has {len(whole)} whole days, too few to tell how a day's costs vary. "
             f"Export at least {LEAST_DAYS}."
         )
-    count = min(len(whole), int(np.clip(len(whole) // 2, 14, 28)))
-    dates, daily = log.dates[whole[-count:]].astype("datetime64[s]"), unsettled(costs)
-    errors, predictors = list[list[float]](), list[dict[str, np.ndarray]]()
-    for on in schedules(count, block, 0, np.random.default_rng(seed), REHEARSALS):
-        blocks = [
-            Block(d, d + np.timedelta64(1, "D"), int(z)) for d, z in zip(dates, on, strict=True)
-        ]
-        trial = Assignment.of(log, blocks)
-        days = Days.of(trial, trial.whole)
-        predictors = predictors or _predictors(trial, days, known, daily, seed)
-        logged, at = logged_days(trial.log, daily)[0], np.searchsorted(log.dates, days.dates)
-        errors.append([])
+    dates, daily = season.nearest(whole, min(len(whole), USUAL_DAYS), middle), unsettled(costs)
+
+    def assigned(on: np.ndarray) -> Assignment:
+        pairs = zip(dates.astype("datetime64[s]"), on, strict=True)
+        return Assignment.of(log, [Block(d, d + np.timedelta64(1, "D"), int(z)) for d, z in pairs])
+
+    trial = assigned(np.zeros(len(dates)))
+    days = Days.of(trial, trial.whole)
+    later = float((middle - dates[len(dates) // 2]) / np.timedelta64(1, "D"))
+    predictors, growth = _predictors(trial, days, known, daily, later, seed)
+    logged, at = logged_days(trial.log, daily)[0], np.searchsorted(log.dates, days.dates)
+    logged = {name: days.whole(cost, logged[name]) for name, cost in daily.items()}
+    errors, weekday = {name: list[float]() for name in costs}, days.weekday[days.in_trial][0]
+    for on in schedules(len(dates), block, weekday, np.random.default_rng(seed), REHEARSALS):
+        exposure = assigned(on).exposure[:, 1]
+        mock = replace(days, exposure=exposure[:, None])
         for name, cost in costs.items():
-            today, arms = days.whole(daily[name], logged[name]), None
-            measured = today
+            measured, arms = logged[name], None
             if modelled:
-                effect, exposure = modelled[name].effect[at], days.exposure[:, 0]
+                effect = modelled[name].effect[at]
                 carried = np.convolve(np.diff(exposure, prepend=0), modelled[name].carried)
-                measured = today + exposure * effect + carried[: len(today)]
-                arms = np.array([today, today + effect])[..., None]
+                arms = np.array([measured, measured + effect])[..., None]
+                measured = measured + exposure * effect + carried[: len(measured)]
             covariates = np.column_stack([each[name] for each in predictors])
-            evidence = Evidence(measured, covariates, arms, [0])
-            errors[-1].append(measure(days, cost, evidence).effects[0].error)
-    return dict(zip(costs, np.median(errors, 0).tolist(), strict=True)), count
+            evidence = Evidence(measured, covariates, arms)
+            errors[name].append(measure(mock, cost, evidence).effects[0].error)
+    return Rehearsal(
+        len(dates),
+        {n: float(np.mean(errors[n]) * growth[n] ** NOISE_POWER) for n in costs},
+        {n: float(days.figure(c, logged[n]) * growth[n]) for n, c in costs.items()},
+    )
 
 
 def _predictors(
-    trial: Assignment, days: Days, known: Mapping[str, Policy], costs: Mapping[str, Cost], seed: int
-) -> list[dict[str, np.ndarray]]:
-    found = [expected.by_regression(trial, days, costs)]
-    log, _, today = stand_in(trial.log, np.ones(len(trial.log), bool), known)
-    with suppress(InputError):  # too few days before the mock trial
-        earlier = fit_building(trial.log.select(~np.logical_or.accumulate(trial.scheduled)), seed)
-        daily = expected.by_model(log, earlier, today, costs, seed)
-        found.append({name: days.whole(cost, daily[name]) for name, cost in costs.items()})
-    return found
+    trial: Assignment,
+    days: Days,
+    known: Mapping[str, Policy],
+    costs: Mapping[str, Cost],
+    later: float,
+    seed: int,
+) -> tuple[list[dict[str, np.ndarray]], dict[str, float]]:
+    """Those that `verify` will have, and the factor by which each cost grows in `later` days."""
+    found, growth = [expected.by_regression(trial, days, costs)], dict.fromkeys(costs, 1.0)
+    log, _, today = stand_in(trial.log, trial.arm == TODAY, known)
+    with suppress(InputError):  # as `verify` will do without the model
+        building = fit_building(trial.by_calendar, seed)
+        now, then = (
+            expected.by_model(replace(trial, log=each), days, building, today, costs)
+            for each in (log, season.moved_on(log, building.system, later))
+        )
+        found.append(now)
+        for name in costs:
+            if (usual := days.mean(now[name])) > 0:
+                growth[name] = float(np.clip(days.mean(then[name]) / usual, 1 / GROWTH, GROWTH))
+    return found, growth

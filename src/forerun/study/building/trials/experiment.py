@@ -23,10 +23,11 @@ from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.building.summary import period
 from forerun.study.building.trials import order
+from forerun.study.building.trials.points import Point, with_units
 from forerun.study.building.trials.words import amount, local_time, stamp
 from forerun.study.result import Result, Trial
 
-COLUMNS = ["start", "end", "signal", "add", "set", "unit", "min", "max"]
+COLUMNS = ["start", "end", "signal", "add", "set", "unit", "min", "max", "point"]
 
 
 def plan_experiment(
@@ -43,6 +44,7 @@ def plan_experiment(
         raise InputError(f"The study has no action {name!r}. {suggest(name, actions)}")
     study, permitted = screened(study), _permitted(periods)
     log, building = study.log, fit_building(study.log, seed, MIN_MEMBERS)
+    study = with_units(study, building.system)
     evidence = {each.action: each for each in Support.of(building).evidence}
     for name in names:
         if evidence[name].grade == "blind" and evidence[name].experiment is None:
@@ -50,14 +52,14 @@ def plan_experiment(
     knobs = [Knob.of(log, name) for name in names]
     choice = choose(building, knobs, permitted, study.policies, study.costs, days, seed)
     design, today = choice.design, baseline(log, study.costs)
-    rows = _rows(log, knobs, design, permitted, first, seed)
+    rows = _rows(study, knobs, design, permitted, first, seed)
 
-    moves = listed(_instruction(log, knob, design) for knob in knobs)
+    moves = listed(_instruction(study, knob, design) for knob in knobs)
     during = f", within {listed(periods)}" * bool(periods)
     sentence = f"For {design.days} days, {moves}, at random every {length(design.hold)}{during}."
     price = "; ".join(f"{name} {amount(v, today[name])}" for name, v in choice.changes.items())
     detail = f"Meanwhile the model, which is rough on this log, expects: {price}."
-    findings = list(study.findings)
+    findings = [*study.findings, *order.late_start(log, first)]
     if not choice.enough:
         message = (
             "No simulated design let the log answer, so this one may not be enough. Permit more "
@@ -86,7 +88,7 @@ def plan_experiment(
         policies={},
         findings=findings,
         period=period(log),
-        tables=[_tried(log, knobs, choice)],
+        tables=[_tried(study, knobs, choice)],
         trial=Trial(label="Experiment", sentence=sentence, detail=detail, days=design.days),
     )
     ranges = {}
@@ -95,15 +97,15 @@ def plan_experiment(
         ranges[name] = low - min(swing, (high - low) / 4), high + min(swing, (high - low) / 4)
     return result, order.WorkOrder(
         title=f"Experiment on {listed(names)}",
-        purpose=f"The log does not show what a change would do. {sentence} {detail}",
+        purpose=f"To learn what a change would do. {sentence} {detail}",
         steps=[
             f"Load schedule.csv. Its {len(rows)} rows start at {rows[0][0]}, in local time.",
             "Where a row has `add`, add that to today's command, and keep the sum within `min` and "
             "`max`. Where it has `set`, send that value instead.",
             "Between rows, today's controller runs as usual. Leave every safety in place.",
         ],
-        trend=order.points_to_trend(log),
-        abort=order.reasons_to_abort(log, ranges),
+        trend=order.points_to_trend(study),
+        abort=order.reasons_to_abort(study, building.system, ranges),
         afterwards="Export the log with these days added, and run forerun evaluate again.",
         columns=COLUMNS,
         rows=rows,
@@ -122,15 +124,16 @@ def _permitted(periods: Sequence[str]) -> Expression:
     return parse(text, "hours", (*CLOCK, "month"))
 
 
-def _instruction(log: Log, knob: Knob, design: Design) -> str:
+def _instruction(study: BuildingStudy, knob: Knob, design: Design) -> str:
+    point = Point.of(study, knob.name)
     if knob.on_off:
-        return f"force {knob.name} on or off for {2 * design.strength:.0%} of the time"
-    size = order.with_unit(log, knob.name, knob.size(design.strength))
-    return f"move {knob.name} up or down by {size}"
+        return f"force {point.name} on or off for {2 * design.strength:.0%} of the time"
+    size = point.amount(abs(point.gain) * knob.size(design.strength))
+    return f"move {point.name} up or down by {size}"
 
 
 def _rows(
-    log: Log,
+    study: BuildingStudy,
     knobs: Sequence[Knob],
     design: Design,
     permitted: Expression,
@@ -139,32 +142,30 @@ def _rows(
 ) -> list[list[str | float]]:
     # Every minute, so that no row reaches past the permitted hours.
     times = first + np.arange(design.days * 1440 + 1) * np.timedelta64(60, "s")
-    allowed = Log(log.signals, 60, times, np.zeros(len(times), int), {}).evaluate(permitted) > 0
+    minutes = Log(study.log.signals, 60, times, np.zeros(len(times), int), {})
+    allowed = minutes.evaluate(permitted) > 0
     rng, rows = np.random.default_rng(seed), list[list[str | float]]()
     for knob in knobs:
         drawn = draws(times[:-1].astype(np.int64), allowed[:-1], design.hold, rng)
         signs = np.sign(drawn) * (not knob.on_off or abs(drawn) <= 2 * design.strength)
+        point = Point.of(study, knob.name)
+        step = point.gain * knob.size(design.strength)
+        bounds: list[str | float] = [point.unit, *point.span(knob.low, knob.high), point.name]
         for a, b in pairwise(np.flatnonzero(np.diff(signs, prepend=2, append=2))):
-            step, forced = (
-                signs[a] * knob.size(design.strength),
-                knob.high if signs[a] > 0 else knob.low,
-            )
-            move: list[str | float] = ["", forced] if knob.on_off else [float(step), ""]
-            unit = log.signals.units.get(knob.name, "")
+            forced = point.logged(knob.high if signs[a] > 0 else knob.low)
+            move: list[str | float] = ["", forced] if knob.on_off else [signs[a] * step, ""]
             if signs[a]:
-                rows.append(
-                    [stamp(times[a]), stamp(times[b]), knob.name, *move, unit, knob.low, knob.high]
-                )
+                rows.append([stamp(times[a]), stamp(times[b]), knob.name, *move, *bounds])
     if not rows:
         raise InputError(f"hours: none of them fall in the {design.days} days from {stamp(first)}.")
     return sorted(rows, key=lambda row: row[0])
 
 
-def _tried(log: Log, knobs: Sequence[Knob], choice: Choice) -> Table:
+def _tried(study: BuildingStudy, knobs: Sequence[Knob], choice: Choice) -> Table:
     tried = sorted(choice.tried, key=lambda each: each[1])
     rows: list[list[float | str | None]] = [
         [
-            _instruction(log, knobs[0], d),
+            listed(_instruction(study, knob, d) for knob in knobs),
             length(d.hold),
             d.days,
             upset / (tried[0][1] or 1),

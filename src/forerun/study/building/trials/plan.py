@@ -15,6 +15,7 @@ from forerun.dynamics.fit.building import fit_building
 from forerun.estimators.building.replay import replay
 from forerun.estimators.building.support import Support
 from forerun.estimators.building.trials import planning
+from forerun.estimators.building.trials.planning import Rehearsal
 from forerun.estimators.building.trials.randomise import schedules
 from forerun.estimators.building.trials.sequential import (
     USUAL_DAYS,
@@ -27,8 +28,9 @@ from forerun.study.building.screened import screened
 from forerun.study.building.study import BuildingStudy
 from forerun.study.building.summary import build_result
 from forerun.study.building.trials import order
+from forerun.study.building.trials.points import conversions, with_units
 from forerun.study.building.trials.schedule import BASELINE, COLUMNS
-from forerun.study.building.trials.words import amount, local_time, stamp, with_interval
+from forerun.study.building.trials.words import amount, in_units, local_time, stamp, with_interval
 from forerun.study.result import Result, Trial
 
 LENGTHS = (14, 21, 28, 42, 56, 84)
@@ -52,16 +54,16 @@ def plan_trial(
     answered = changes[main].estimate is not None
     response = planning.responses(building, chosen[policy], costs) if answered else {}
     block = planning.block_days(response, result.baseline, days)
-    errors, rehearsed = planning.rehearse(log, study.policies, costs, response, block, seed)
+    middle = first + np.timedelta64(days // 2, "D")
+    mock = planning.rehearse(log, study.policies, costs, response, block, middle, seed)
     weekday = int(first.astype("datetime64[D]").astype(int) + 3) % 7
     # The start is part of the seed, so that an extension does not repeat the first schedule.
     rng = np.random.default_rng([seed, abs(int(first.astype(np.int64)))])
     (on,) = schedules(days, block, weekday, rng)
 
-    halves = {name: half_width(error, rehearsed, days) for name, error in errors.items()}
+    halves = {name: half_width(error, mock.days, days) for name, error in mock.errors.items()}
     effect, today = changes[main].estimate, result.baseline[main]
-    needed = days_needed(effect, errors[main], rehearsed) if effect else None
-    within = amount(halves[main], today, "")
+    needed = days_needed(effect, mock.errors[main], mock.days) if effect else None
     blocks = {1: "one day", 2: "two days", 3.5: "three or four days", 7: "a week"}[block]
     result.job, result.trial = (
         "trial",
@@ -69,7 +71,8 @@ def plan_trial(
             label="Trial plan",
             sentence=(
                 f"A trial of {days} days, in random blocks of {blocks}, should measure the "
-                f"change that {policy} makes in {main} to within ±{within}."
+                f"change that {policy} makes in {main} to within "
+                f"{_within(study, mock, main, days)} a day."
             ),
             detail=_outlook(effect, today, needed, days),
             featured=policy,
@@ -84,13 +87,17 @@ def plan_trial(
             f"{policy} is predicted to break a limit, and will do so on its days of the trial."
         )
         result.findings.append(Finding("trial-breaks-limit", message, "warning", policy))
+    result.findings += order.late_start(log, first)
     result.tables = [
-        _precision(result, errors, rehearsed, effect, days),
-        _price(result, changes, int(on.sum())),
+        _precision(study, mock, effect, days),
+        _price(study, result, changes, int(on.sum())),
         *result.tables,
     ]
-    ranges = planning.ranges(building, chosen[policy]) if answered else {}
-    return result, _work_order(study, result, policy, first, on, ranges)
+    predicted = planning.ranges(building, chosen[policy]) if answered else {}
+    study = with_units(study, building.system)
+    result.findings += order.beyond_safe(study, building.system, policy, predicted)
+    abort = order.reasons_to_abort(study, building.system, predicted)
+    return result, _work_order(study, result, policy, first, on, abort)
 
 
 def _outlook(effect: float | None, today: float, needed: int | None, days: int) -> str:
@@ -103,38 +110,36 @@ def _outlook(effect: float | None, today: float, needed: int | None, days: int) 
     return f"{predicted}, and {needed} days give an 80% chance to show it.{more}"
 
 
-def _precision(
-    result: Result, errors: Mapping[str, float], rehearsed: int, effect: float | None, days: int
-) -> Table:
-    main, rows = str(result.ranked_by), list[list[float | str | None]]()
+def _precision(study: BuildingStudy, mock: Rehearsal, effect: float | None, days: int) -> Table:
+    error, rows = mock.errors[study.main_cost], list[list[float | str | None]]()
     for length in sorted({*LENGTHS, days}):
-        halves = [
-            amount(half_width(e, rehearsed, length), result.baseline[n], "")
-            for n, e in errors.items()
-        ]
-        shown = (
-            f"{chance(effect, errors[main], rehearsed, length):.0%}"
-            if effect and errors[main]
-            else None
-        )
-        rows.append([length, *(f"±{each}" for each in halves), shown])
+        halves = [_within(study, mock, name, length) for name in study.costs]
+        shown = f"{chance(effect, error, mock.days, length):.0%}" if effect and error else None
+        rows.append([length, *halves, shown])
     caption = (
-        "Half the width of the 95% interval that verify should give, from mock trials on the log's "
-        "last days. In a season with less load, it will be a larger share of the cost."
+        "Half the width of the 95% interval that verify should give for a day's cost, from mock "
+        "trials on the log. The shares are of the costs that are likely in the trial's season. For "
+        "discomfort this is rough, since one warm or cold spell can outweigh weeks of other days."
     )
-    columns = ["days", *errors, f"chance to show the predicted {main}"]
+    columns = ["days", *study.costs, f"chance to show the predicted {study.main_cost}"]
     return Table("results", "Precision", columns, rows, caption)
 
 
-def _price(result: Result, changes: Mapping[str, Estimate], days: int) -> Table:
-    rows: list[list[float | str | None]] = [
-        [
-            name,
-            with_interval(change, result.baseline[name]),
-            change.estimate and change.estimate * days,
-        ]
-        for name, change in changes.items()
-    ]
+def _within(study: BuildingStudy, mock: Rehearsal, cost: str, days: int) -> str:
+    half, usual = half_width(mock.errors[cost], mock.days, days), abs(mock.baseline[cost])
+    share = f" ({amount(half, usual, '')})" * (half < 10 * usual)
+    return f"±{in_units(half, study.costs[cost])}{share}"
+
+
+def _price(
+    study: BuildingStudy, result: Result, changes: Mapping[str, Estimate], days: int
+) -> Table:
+    rows: list[list[float | str | None]] = []
+    for name, change in changes.items():
+        cost, total = study.costs[name], None
+        if change.estimate is not None and cost.adds_up:
+            total = in_units(change.estimate * days, cost, "+")
+        rows.append([name, with_interval(change, result.baseline[name]), total])
     columns = ["cost", "change on the candidate's days", f"summed over its {days} days"]
     return Table("results", "What the trial costs", columns, rows, "In weather like the log's.")
 
@@ -145,36 +150,32 @@ def _work_order(
     policy: str,
     first: np.datetime64,
     on: np.ndarray,
-    predicted: Mapping[str, tuple[float, float]],
+    abort: list[str],
 ) -> order.WorkOrder:
-    log, times = study.log, first + np.arange(len(on) + 1) * np.timedelta64(1, "D")
+    times = first + np.arange(len(on) + 1) * np.timedelta64(1, "D")
     names = [policy if day else BASELINE for day in on]
     edges = np.flatnonzero(np.diff(on, prepend=~on[0], append=~on[-1]))
-    ranges = {}
-    for name in log.signals.states:
-        ends = (*order.logged_range(log, name), *predicted.get(name, ()))
-        ranges[name] = min(ends), max(ends)
     changes = [
         f"{name} {with_interval(cost.change, result.baseline[name])}"
         for name, cost in result.policies[policy].costs.items()
     ]
+    converted = conversions(study)
+    rules = [rule for rule in result.policies[policy].rule if len(rule) < 300][:3]
+    units = f" It uses the study's units: {'; '.join(converted)}." * bool(converted)
     assert result.trial
     return order.WorkOrder(
         title=f"Trial of {policy}",
         purpose=f"{result.trial.sentence} Expected on its days: {'; '.join(changes)}.",
         steps=[
-            f"Install {policy} beside today's controller ({BASELINE}), with a switch between them.",
-            *(
-                f"{policy} sets {rule}"
-                for rule in result.policies[policy].rule[:3]
-                if len(rule) < 300
-            ),
+            f"Install {policy}, as the study defines it, beside today's controller ({BASELINE}), "
+            f"with a switch between them.{units}",
+            *(f"{policy} sets {rule}" for rule in rules),
             f"From {stamp(times[0])} to {stamp(times[-1])}, switch at {stamp(first)[11:]} local "
             "time as below and in schedule.csv. Never swap days to suit the weather or an event.",
             "Change nothing else. Note any override, with its date and its reason.",
         ],
-        trend=order.points_to_trend(log),
-        abort=[*order.reasons_to_abort(log, ranges), "forerun verify says that a limit is broken."],
+        trend=order.points_to_trend(study),
+        abort=[*abort, "forerun verify says that a limit is broken."],
         afterwards=(
             "Each week, export the log with the weeks before the trial, and run: forerun verify "
             "STUDY --schedule schedule.csv --out DIR. It says when to stop."

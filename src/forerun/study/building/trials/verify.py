@@ -9,7 +9,7 @@ from forerun.core.charts import Chart, Table
 from forerun.core.errors import InputError
 from forerun.core.estimates import Estimate
 from forerun.core.findings import Finding
-from forerun.dynamics.fit.building import Building, fit_building
+from forerun.dynamics.fit.building import fit_building
 from forerun.estimators.building.baseline import baseline
 from forerun.estimators.building.replay import replay
 from forerun.estimators.building.support import Support
@@ -33,13 +33,9 @@ def verify(study: BuildingStudy, schedule: Any, seed: int = 0) -> Result:
     plan = read_schedule(schedule, study.policies, study.log)
     study, names = screened(study), plan.candidates
     trial = Assignment.of(study.log, plan.blocks, len(names) + 1)
-    earlier, predicted, then = _as_evaluated(study, plan, seed)
-    errors = {
-        cost: [_standard_error(predicted.get(name, {}).get(cost)) for name in names]
-        for cost in study.costs
-    }
+    predicted, then = _as_evaluated(study, plan, seed)
     candidates = [study.policies[name] for name in names]
-    found = compare(trial, candidates, study.policies, study.costs, earlier, errors, seed)
+    found = compare(trial, candidates, study.policies, study.costs, seed)
     during = study.log.select(
         np.isin(study.log.time, trial.log.time[trial.in_trial[trial.log.day]])
     )
@@ -67,29 +63,20 @@ def verify(study: BuildingStudy, schedule: Any, seed: int = 0) -> Result:
 
 def _as_evaluated(
     study: BuildingStudy, plan: Schedule, seed: int
-) -> tuple[Building | None, Predicted, dict[str, float]]:
+) -> tuple[Predicted, dict[str, float]]:
     """What `evaluate` makes of the log before the trial, with that log's own costs."""
     earlier = study.log.time < plan.blocks[0].start
     if earlier.sum() < study.log.steps_per_day:
-        return None, {}, {}
+        return {}, {}
     log, policies = study.log.select(earlier), {n: study.policies[n] for n in plan.candidates}
     try:
         building = fit_building(log, seed)
         found = replay(log, building, policies, study.costs, Support.of(building))
     except InputError:  # too short a log, or plant that the model cannot read
-        return None, {}, {}
+        return {}, {}
     then = baseline(log, study.costs)
     changes = {n: {c: found[n].costs[c].plus(-then[c]) for c in then} for n in policies}
-    return building, changes, then
-
-
-def _standard_error(change: Estimate | None) -> float:
-    """Of the prediction. A model that would give no figure is not leant on."""
-    if change is None:
-        return 0.0
-    if change.low is None or change.high is None:
-        return np.inf
-    return (change.high - change.low) / 3.92
+    return changes, then
 
 
 def _findings(trial: Assignment, plan: Schedule, found: Comparison) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import numpy as np
 
+from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.estimates import Estimate
 
@@ -16,6 +17,8 @@ def local_time(value: str | date, what: str) -> np.datetime64:
         raise InputError(
             f"The {what} {value!r} is not a time. Write it as 2024-02-15 or '2024-02-15 06:00'."
         ) from None
+    if str(value).strip().endswith("Z"):
+        raise InputError(f"The {what} {value!r} is in UTC. Write it on the building's own clock.")
     return np.datetime64(moment.replace(tzinfo=None), "s")
 
 
@@ -28,6 +31,11 @@ def amount(value: float, baseline: float, sign: str = "+") -> str:
     if abs(value) < 10 * abs(baseline):
         return f"{value / abs(baseline):{sign}z.1%}"
     return f"{value:{sign}z.3g}"
+
+
+def in_units(value: float, cost: Cost, sign: str = "") -> str:
+    """Three significant digits, in the cost's own unit."""
+    return f"{float(f'{value:.3g}'):{sign}z,.10g} {cost.unit}".strip()
 
 
 def with_interval(change: Estimate | None, baseline: float) -> str:
