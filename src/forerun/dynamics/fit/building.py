@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from forerun.core.errors import InputError
-from forerun.core.progress import track
+from forerun.core.progress import THREADS, mapped, track
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.fit.assemble import assemble
 from forerun.dynamics.fit.forms import FORMS, Fits, emitters_of, fit_group, groups
@@ -70,11 +71,10 @@ def fit_building(log: Log, seed: int = 0, members: int = MEMBERS) -> Building:
     sets = clusters(log, system)
     if any(unit.moves_air for units in sets for unit in units):
         held |= set(traced(log, system))
-    free = groups(log, system, [name for name in log.signals.states if name not in held])
-    fits = {
-        group: fit_group(log, group, readings, resamples, quantiles)
-        for group in track(list(free), "Fitting")
-    }
+    free = list(groups(log, system, [name for name in log.signals.states if name not in held]))
+    fitted = partial(fit_group, log, emitters=readings, resamples=resamples, quantiles=quantiles)
+    threads = THREADS if len(log) > 10_000 else 1  # on fewer rows, they wait for Python's lock
+    fits = dict(zip(free, mapped(fitted, free, "Fitting", threads), strict=True))
     likeliest = [each[0] for each in readings]
     gathered = (
         gather(log, system, units, likeliest) for units in track(sets, "Fitting thermostats")

@@ -11,6 +11,8 @@ import numpy as np
 from forerun.dynamics.zones.lags import delayed, recur
 from forerun.logs.log import Log
 
+WORTH_AN_IMPORT = 5e6  # values to filter, over all zones
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -27,10 +29,16 @@ class Noise:
         return cls(-0.9 * first, -0.6 * first, 1.0 * (log.usable & (log.age >= min(order, 2))))
 
     def whiten(self, log: Log, values: np.ndarray) -> np.ndarray:
+        if len(self.ma) and values.size * len(log.signals.states) > WORTH_AN_IMPORT:
+            from scipy.signal import lfilter  # twice as fast, and lets other threads run
+
+            ends = np.r_[1, self.ar], np.r_[1, self.ma]
+            parts = [lfilter(*ends, values[start:stop].T) for start, stop in log.spans]
+            return (np.concatenate(parts, -1) if parts[1:] else parts[0]).T
         out = values.copy(order="F")
         for lag, weight in enumerate(self.ar, 1):
             out += weight * delayed(values, lag, log.age)
-        return recur(out, self.ma, log.age)
+        return recur(out, self.ma, log.age) if len(self.ma) else out
 
     def slopes(self, log: Log, error: np.ndarray) -> np.ndarray:
         """How the innovations change with each of `ar` and `ma`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.forms import Group, GroupFit, emitters_of
@@ -86,6 +87,7 @@ def _forecast(log: Log, group: Group, fit: GroupFit) -> Forecast:
     return Forecast(group.zones, group.temperature, error)
 
 
+@threadpool_limits.wrap(1)
 def excitation(building: Building, action: str, schedules: tuple[str, ...] = ()) -> np.ndarray:
     """The action less all of it that a heat balance could credit to something else.
 

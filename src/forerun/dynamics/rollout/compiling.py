@@ -2,13 +2,26 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import jax
 
-# On a scan of many small steps, XLA's older code generator for CPUs compiles in two thirds of the
-# time, and its code runs 1.2 to 3 times as fast.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
+from forerun.core.arrays import Array
+
+_OPTIONS: dict[str, Any] = {
+    # On a scan of many small steps, XLA's older code generator for CPUs compiles in two thirds of
+    # the time, and its code runs 1.2 to 3 times as fast.
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_prefer_vector_width": 512,  # where the processor has them
+    # The first pass would drop `once`. The second shares each small step among cores, all of which
+    # already have a scan to run.
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+}
+
+
+def once(value: Array) -> Array:
+    """The value, kept in memory. XLA would work it out again for each element that reads it."""
+    return cast(Array, jax.lax.optimization_barrier(value))
 
 
 @cache

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from forerun.core.arrays import Array
+from forerun.dynamics.rollout.compiling import once
 from forerun.dynamics.rollout.controls import Controls, Past
 from forerun.dynamics.rollout.lanes import Rows, at, spread
 from forerun.dynamics.rollout.meters import Meters
@@ -23,8 +24,7 @@ from forerun.logs.log import Log
 
 
 class Hidden(NamedTuple):
-    warmth: Float[Array, "lags zones *lanes"]  # of the true temperatures
-    heat: Float[Array, "lags heats *lanes"]
+    sources: Float[Array, "lags sources *lanes"]  # the zones' true temperatures, then the heats
     controls: Past
     plant: list[Any]
     units: list[Any]
@@ -76,8 +76,7 @@ class Ensemble(eqx.Module):
     def start(self, lanes: tuple[int, ...]) -> Hidden:
         lags, heats = len(self.decay), sum(each.heats for each in self.plant)
         return Hidden(
-            jnp.zeros((lags, len(self.resolution), *lanes)),
-            jnp.zeros((lags, heats, *lanes)),
+            jnp.zeros((lags, len(self.resolution) + heats, *lanes)),
             self.controls.start(lanes),
             [each.start(lanes) for each in self.plant],
             [each.start(lanes) for each in self.units],
@@ -89,25 +88,25 @@ class Ensemble(eqx.Module):
     ) -> tuple[Hidden, Array, Array]:
         balance, decay = spread(self.balance), self.decay[:, None, None, None, None]
         past, controls = self.controls.step(hidden.controls, rows, actions)
-        sources = jnp.concatenate([hidden.warmth, decay * hidden.heat], 1)
-        free = balance.coast(sources, self.inputs, at(self.draughts, rows)[:, None])
+        sources, first = hidden.sources, len(states)
+        free = balance.coast(sources, self.inputs, decay, at(self.draughts, rows)[:, None])
         if self.forcing is not None:
             free += jnp.asarray(self.forcing)[rows].swapaxes(0, 1)[:, None]
 
-        logged, memories, effects, first = at(self.controls.logged, rows), [], [], 0
+        logged, memories, effects = at(self.controls.logged, rows), [], []
         for each, memory in zip(self.plant, hidden.plant, strict=True):
-            own = hidden.heat[:, first : (first := first + each.heats)]
-            now = Now(rows, self.form, controls, logged, hidden.warmth, own)
+            own = sources[:, first : (first := first + each.heats)]
+            now = Now(rows, self.form, controls, logged, sources, own)
             memory, effect = each.step(memory, now)
             memories.append(memory)
             effects.append(effect)
-        heat = jnp.concatenate([free[:0], *(each.heat for each in effects)])
-        following = free + balance.warm(heat, self.inputs, decay)
+        heat = once(jnp.concatenate([free[:0], *(each.heat for each in effects)]))
+        following = once(free + balance.warm(heat, self.inputs, decay))
 
         steps, levels = [], []
         for unit, memory in zip(self.units, hidden.units, strict=True):
-            steps.append(unit.step(memory, rows, controls, logged, hidden.warmth[0], following))
-            following = steps[-1].following
+            steps.append(unit.step(memory, rows, controls, logged, sources[0], following))
+            following = once(steps[-1].following)
         for tracer, level in zip(self.tracers, hidden.tracers, strict=True):
             was, air = jax.tree.map(
                 lambda *each: sum(each) / len(each), *(steps[n].air for n in self.airy)
@@ -116,9 +115,9 @@ class Ensemble(eqx.Module):
             levels.append(level)
         loops = [each.memory for each in steps]
         energy = [*(each.energy for each in effects), *(each.power for each in steps)]
-        lags = advance(hidden.warmth, following, decay), advance(hidden.heat, heat, decay)
-        meters = self.meters.read(rows, jnp.concatenate(energy))
-        return Hidden(*lags, past, memories, loops, levels), self._sense(following, rows), meters
+        lags = advance(sources, once(jnp.concatenate([following, heat])), decay)
+        meters = self.meters.read(rows, once(jnp.concatenate(energy)))
+        return Hidden(lags, past, memories, loops, levels), self._sense(following, rows), meters
 
     def _sense(self, deviation: Float[Array, " zones *lanes"], rows: Rows) -> Array:
         """Keep readings on their sensor's grid, since thresholds in rules fall between its steps.

@@ -25,3 +25,10 @@ def by_form(
     series: Float[Array, "rows n forms"], rows: Rows, form: Int[Array, " models"]
 ) -> Float[Array, "n 1 episodes models"]:
     return jnp.asarray(series)[rows].swapaxes(0, 1)[:, None][..., form]
+
+
+def put(into: Float[Array, "n ..."], places: Int[Array, "..."], values: Array) -> Array:
+    """`into.at[places].set(values)`, as a gather: XLA runs a scatter as a loop of its own."""
+    found = places.ravel() == jnp.arange(len(into))[:, None]
+    own = jnp.reshape(values, (-1, *values.shape[places.ndim :]))[found.argmax(1)]
+    return jnp.where(found.any(1)[:, None, None, None], own, into)

@@ -15,4 +15,6 @@ class Meters(eqx.Module):
     def read(
         self, rows: Rows, energy: Float[Array, " loads *lanes"]
     ) -> Float[Array, " meters *lanes"]:
-        return jnp.maximum((spread(self.members) * energy).sum(1), -at(self.logged, rows))
+        return jnp.maximum(
+            sum((spread(self.members) * energy).swapaxes(0, 1)), -at(self.logged, rows)
+        )

@@ -15,7 +15,7 @@ class Now(NamedTuple):
     form: Int[Array, " models"]  # which of the logged series belong to each model
     controls: Float[Array, " controls *lanes"]
     logged: Float[Array, "controls 1 episodes 1"]  # the controls on the replayed row
-    warmth: Float[Array, "lags zones *lanes"]
+    warmth: Float[Array, "lags sources *lanes"]  # the zones come first
     past_heat: Float[Array, "lags heats *lanes"]  # this equipment's own
 
 

@@ -15,6 +15,7 @@ from jaxtyping import Bool, Float
 from forerun.core.arrays import Array
 from forerun.core.policy import Memory, Policy
 from forerun.core.signals import Read
+from forerun.dynamics.rollout.compiling import once
 from forerun.dynamics.rollout.tape import TRACED_MODELS, Frame, Tape
 
 
@@ -117,8 +118,9 @@ def rollout(dynamics: Dynamics, groups: Sequence[Policy], tape: Tape) -> Rollout
         seen = look(tape.policy_reads, frame.seen, 0)
         memories, wanted = _act(groups, sizes, memories, seen, age == 0, lanes)
         low, high = tape.bounds[..., None, None, None]
-        actions = jnp.clip(wanted, low, high)
+        actions = once(jnp.clip(wanted, low, high))
         hidden, following, meters = dynamics.step(hidden, frame.rows, states, actions)
+        following, meters = once(following), once(meters)
         actions -= frame.actions[:, None, :, None]
         following = jnp.where(frame.moves[:, None], following, states)
         for names, values, offset in zip(
@@ -186,7 +188,7 @@ def _score(
     day, totals = frame.day if tape.days > 1 else 0, []
     for cost, days in zip(tape.costs, daily, strict=True):
         so_far = days[day]
-        value = cost.expression.evaluate(values, jnp)
+        value = once(cost.expression.evaluate(values, jnp))
         added = jnp.maximum(so_far, value) if cost.within_day == "max" else so_far + weight * value
         totals.append(days.at[day].set(jnp.where(weight > 0, added, so_far)))
     return totals

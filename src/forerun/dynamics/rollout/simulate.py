@@ -1,13 +1,12 @@
 """Run the rollout for any number of candidates and models, in pieces that fit in memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import count
-from math import ceil, prod
+from math import ceil
 
 import jax
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.errors import InputError
 from forerun.core.policy import Policy
-from forerun.core.progress import reporter
+from forerun.core.progress import THREADS, reporter
 from forerun.core.signals import Read
 from forerun.dynamics.rollout.compiling import compiled
 from forerun.dynamics.rollout.episodes import Episodes
@@ -30,7 +29,6 @@ HOST_CALLS, HOST_MODELS = 450_000, 24  # plain Python gets fewer models past so 
 MAX_RESULTS = 50_000  # candidates times models that are held at once
 MAX_GROUPS = 16  # compile time grows with the structures in one piece
 VECTOR = 8  # models fill whole vector registers: a ragged end costs more than padding
-THREADS = min(4, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -75,8 +73,8 @@ def simulate(
             shown = signals or log.signals.simulated
             return jax.device_put(record(log, episodes, costs, reads, trace, shown))
 
-    shape = len(episodes.runs), len(log.signals.states)
-    for names, tape, out in _run(dynamics, policies, tape_for, shape, exact):
+    size = _size(len(episodes.runs), len(log.signals.states), trace is not None)
+    for names, tape, out in _run(dynamics, policies, tape_for, size, exact):
         share = tape.share(log.steps_per_day).T.ravel()
         dates = tape.dates(log).T.ravel()
         for name, lane in {name: lane for lane, name in enumerate(names)}.items():
@@ -96,6 +94,14 @@ def simulate(
             done += 1
             report(done, len(policies))
             yield name, Simulation(by_cost, share, traced)
+
+
+def _size(episodes: int, states: int, traced: bool) -> tuple[int, int]:
+    """The most candidates times models in one scan, and the fewest models."""
+    if episodes > 1:  # these compile for longer than they run, so more candidates share a program
+        return 3 * PIECE // (episodes * states), 16
+    # Few models of many zones stay in cache. But each scan keeps a trace of its own.
+    return PIECE // states, VECTOR if states >= VECTOR and not traced else 48
 
 
 def _pieces(policies: Mapping[str, Policy], size: int) -> Iterator[list[list[str]]]:
@@ -132,17 +138,15 @@ def _run(
     dynamics: Dynamics,
     policies: Mapping[str, Policy],
     tape_for: Callable[[tuple[Read, ...]], Tape],
-    shape: tuple[int, int],
+    size: tuple[int, int],
     exact: bool,
 ) -> Iterator[tuple[list[str], Tape, Rollout]]:
     """Each piece's rollout on all models. A scan uses one core, so several run at once."""
-    total, width = len(dynamics), prod(shape)
+    total, (lanes, fewest) = len(dynamics), size
     with jax.enable_x64(exact):  # what all models share goes to the device once, not for each part
         one = dynamics.take(np.arange(1))
         dynamics = jax.tree.map(lambda a, b: jax.device_put(a) if a is b else a, dynamics, one)
-    # Short episodes compile for longer than they run, so more candidates share each program.
-    lanes, fewest = (3 * PIECE, 16) if shape[0] > 1 else (PIECE, 48)
-    together = min(lanes // (width * min(total, fewest)), MAX_RESULTS // total)
+    together = min(lanes // min(total, fewest), MAX_RESULTS // total)
     pending: deque[tuple[list[str], Tape, list[Future[Rollout]]]] = deque()
 
     def finished() -> tuple[list[str], Tape, Rollout]:
@@ -159,8 +163,8 @@ def _run(
                 yield names, tape, _run_on_host(dynamics, names[0], policies[names[0]], tape, exact)
                 continue
             groups = [stack([policies[name] for name in group]) for group in piece]
-            size = max(fewest, lanes // (width * len(names)))
-            parts = _even(total, size, VECTOR if total > 4 * VECTOR else 1)
+            most = max(fewest, lanes // len(names))
+            parts = _even(total, most, VECTOR if total > 4 * VECTOR else 1)
             part = partial(_part, dynamics, groups, tape, exact)
             pending.append((names, tape, [pool.submit(part, models) for models in parts]))
             while len(pending) > 1 and sum(len(each[2]) for each in pending) > THREADS:

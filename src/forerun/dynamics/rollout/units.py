@@ -16,7 +16,8 @@ from forerun.dynamics.equipment.emitter import Value
 from forerun.dynamics.equipment.source import SourceLaw
 from forerun.dynamics.equipment.thermostat import Thermostat
 from forerun.dynamics.equipment.unit import Conditions, UnitLaw
-from forerun.dynamics.rollout.lanes import Rows, spread
+from forerun.dynamics.rollout.compiling import once
+from forerun.dynamics.rollout.lanes import Rows, put, spread
 from forerun.dynamics.zones.lags import advance
 from forerun.dynamics.zones.tracer import Airflow
 
@@ -143,9 +144,7 @@ class Units(eqx.Module):
         before, after = jax.vmap(unit)(spread(self.members), loops, row, told, away, memory)
         if memory is not None:
             memory = advance(memory, after.heat - before.heat, loops.decay)
-        following = (
-            jnp.asarray(free).at[self.zones].set((after.end - before.end) * self.wiring.degree)
-        )
+        following = put(free, self.zones, (after.end - before.end) * self.wiring.degree)
         power = (after.power - before.power).reshape(-1, *free.shape[1:])
 
         def whole(air: Any) -> Airflow:
@@ -185,12 +184,12 @@ def _twice(
             setpoint = wiring.celsius(told["heating_setpoint" if sign > 0 else "cooling_setpoint"])
             loop = Thermostat(*(leaf[side] for leaf in loops))
             lack, past = sign * (setpoint - end) + aim, 0 if memory is None else memory[side]
-            heat[sign] = loop.demand(lack, gain, past, most, jnp)
-            end = end + sign * gain * heat[sign]
+            heat[sign] = once(loop.demand(lack, gain, past, most, jnp))
+            end = once(end + sign * gain * heat[sign])
         flows, size = model.law.flows(now, end, heat[1], heat[-1], jnp), sum(model.size)
-        mean = type(flows)(*(sum(model.size * flow) / size for flow in flows))
+        mean = type(flows)(*(once(sum(model.size * flow) / size) for flow in flows))
         drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
-        power = jnp.concatenate(jnp.broadcast_arrays(*drawn)) * size
+        power = jnp.concatenate(jnp.broadcast_arrays(*map(once, drawn))) * size
         sides = jnp.stack([heat[sign] for sign in wiring.signs])
         return _Outcome(end, sides, power, airflow(now, heat[-1], jnp))
 

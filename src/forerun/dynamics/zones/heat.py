@@ -18,11 +18,14 @@ class Balance(NamedTuple):
         self,
         sources: Float[Array, "lags sources ..."],
         inputs: Int[Array, "inputs zones"],
+        decay: Float[Array, "lags 1 ..."],
         draughts: Float[Array, "draughts 1 ..."],
     ) -> Float[Array, "zones ..."]:
         """Where the zones would go with no fresh heat on this step."""
         # Sums over short axes are Python's: XLA's own do not fuse, and hold memory at each step.
-        carried = sum(map(sum, self.response * sources[:, inputs]))
+        kept = jnp.where(inputs[:, None, :, None, None, None] < inputs.shape[1], 1, decay)
+        terms = (self.response[:, n] * kept[n] * sources[:, read] for n, read in enumerate(inputs))
+        carried = sum(sum(terms))
         return jnp.asarray(carried - sum(self.leak * draughts) * sources[0, : inputs.shape[1]])
 
     def warm(
