@@ -19,7 +19,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def once(value: Array) -> Array:
+def once(value: Array | float) -> Array:
     """The value, kept in memory. XLA would work it out again for each element that reads it."""
     return cast(Array, jax.lax.optimization_barrier(value))
 

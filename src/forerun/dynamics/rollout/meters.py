@@ -15,6 +15,5 @@ class Meters(eqx.Module):
     def read(
         self, rows: Rows, energy: Float[Array, " loads *lanes"]
     ) -> Float[Array, " meters *lanes"]:
-        return jnp.maximum(
-            sum((spread(self.members) * energy).swapaxes(0, 1)), -at(self.logged, rows)
-        )
+        change = sum((spread(self.members) * energy).swapaxes(0, 1))
+        return jnp.maximum(change, -at(self.logged, rows))

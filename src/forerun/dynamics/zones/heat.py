@@ -25,7 +25,7 @@ class Balance(NamedTuple):
         # Sums over short axes are Python's: XLA's own do not fuse, and hold memory at each step.
         kept = jnp.where(inputs[:, None, :, None, None, None] < inputs.shape[1], 1, decay)
         terms = (self.response[:, n] * kept[n] * sources[:, read] for n, read in enumerate(inputs))
-        carried = sum(sum(terms))
+        carried = sum(jnp.asarray(sum(terms)))
         return jnp.asarray(carried - sum(self.leak * draughts) * sources[0, : inputs.shape[1]])
 
     def warm(
