@@ -30,7 +30,7 @@ DRAWN = """() => [...document.querySelectorAll("figure.chart, section#timeline")
     .every((each) => each.dataset.state == "drawn" || each.closest("details:not([open])"))"""
 CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((each) =>
     each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1
-    || each.matches(".scroll, .card") && each.scrollWidth > each.clientWidth + 1
+    || each.matches(".scroll, .card, .name") && each.scrollWidth > each.clientWidth + 1
 ).map((each) => each.outerHTML.slice(0, 80))"""
 
 
@@ -318,6 +318,7 @@ def test_a_trial_from_its_work_order_to_the_saving_that_was_measured(opened, tri
     with opened((plan if width < 500 else measured).to_html(), width) as page:
         assert "predicted" in page.inner_text("#lead" if width < 500 else "#results")
         assert "kWh saved" in page.inner_text(".cards")
+        assert re.search(r"energy\s.*?\d% better \(\d", page.inner_text("#results"), re.S)
 
 
 @pytest.mark.parametrize("kind", ["study", "portfolio"])
@@ -339,6 +340,15 @@ def test_a_result_of_the_first_release_is_drawn(opened):
     old = forerun.load_result(Path(__file__).parents[1] / "api" / "result_format_1.json")
     with opened(old.to_html(), 1280) as page:
         assert blue_columns(page.locator("figure.chart .frame").last).any()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_sweep_names_no_winner_and_keeps_long_names_whole(opened, width):
+    names = [f"lower_the_heating_curve_and_rest_at_the_peak_{n}" for n in range(4)]
+    found = result({name: policy(-20 + n / 2, rank=n + 1) for n, name in enumerate(names)})
+    with opened(found.to_html(), width) as page:
+        assert "one of the 4 candidates that save about the same" in page.inner_text("#verdict")
+        assert page.locator(".forest").first.locator(".name").all_inner_texts() == names
 
 
 def test_a_name_does_not_change_how_a_candidate_is_drawn():

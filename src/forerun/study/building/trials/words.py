@@ -41,8 +41,18 @@ def in_units(value: float, cost: Cost, sign: str = "") -> str:
 def with_interval(change: Estimate | None, baseline: float) -> str:
     if change is None or change.estimate is None or change.low is None or change.high is None:
         return "not known"
-    middle, low, high = (amount(v, baseline) for v in (change.estimate, change.low, change.high))
-    return f"{middle} ({low} to {high})"
+    size, span = _sized(change, baseline)
+    way = (" better" if change.high < 0 else " worse") * is_clear(change)
+    return f"{size}{way} ({span})"
+
+
+def _sized(change: Estimate, baseline: float) -> tuple[str, str]:
+    """A change and its interval. They have signs only if no word can say which way it goes."""
+    values, sign = [each or 0.0 for each in (change.estimate, change.low, change.high)], "+"
+    if is_clear(change):
+        values, sign = [abs(values[0]), *sorted(map(abs, values[1:]))], ""
+    middle, low, high = (amount(each, baseline, sign) for each in values)
+    return middle, f"{low} to {high}"
 
 
 def is_clear(change: Estimate) -> bool:
@@ -52,10 +62,8 @@ def is_clear(change: Estimate) -> bool:
 
 def effect(name: str, cost: str, change: Estimate, baseline: float) -> str:
     assert change.estimate is not None and change.low is not None and change.high is not None
-    span = f"95% interval {amount(change.low, baseline)} to {amount(change.high, baseline)}"
+    size, span = _sized(change, baseline)
     if not is_clear(change):
-        return (
-            f"{name} is not shown to change {cost} ({amount(change.estimate, baseline)}, {span})."
-        )
+        return f"{name} is not shown to change {cost} ({size}, 95% interval {span})."
     way = "cut" if change.estimate < 0 else "raised"
-    return f"{name} {way} {cost} by {amount(abs(change.estimate), baseline, '')} ({span})."
+    return f"{name} {way} {cost} by {size} (95% interval {span})."
