@@ -1,9 +1,11 @@
 """Time forerun's commands and functions, beside their rivals, and print Markdown tables.
 
-    python -m benchmarks.speed [SECTION ...] [--rivals PYTHON] [--study STUDY]
+    python -m benchmarks.speed [SECTION ...] [--cpu] [--rivals PYTHON] [--release SRC]
+                               [--study STUDY] [--days N]
 
-PYTHON is an interpreter that has PyTorch and d3rlpy. Without it, their rows are left out. STUDY
-replaces the testbed's office: whole days of the same columns in log.csv, and rules to time.
+PYTHON is an interpreter that has PyTorch and d3rlpy. Without it, their rows are left out. SRC is
+the src folder of an earlier release, to compare with. STUDY replaces the testbed's office: whole
+days of the same columns in log.csv, and rules to time. --cpu is for a machine that is not idle.
 """
 
 import argparse
@@ -19,7 +21,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.speed import cases
-from benchmarks.speed.timing import COUNTING, HERE, apart, api, forerun, middle, table, timed
+from benchmarks.speed.timing import (
+    COUNTING,
+    HERE,
+    apart,
+    api,
+    forerun,
+    middle,
+    on_cpu,
+    table,
+    timed,
+)
 
 FRESH = count()
 # BLAS threads only get in each other's way on the script's small matrices.
@@ -31,6 +43,8 @@ class Bench:
     folder: Path
     given: Path | None
     rivals: str | None
+    release: Path | None
+    days: int
 
     @cached_property
     def study(self):
@@ -58,7 +72,7 @@ def startup(bench):
         loaded = any(line.endswith(" jax") for line in imports.output.splitlines())
         return (
             name,
-            middle(lambda: forerun(*arguments, code=code), 5).wall,
+            middle(lambda: forerun(*arguments, code=code), 5).seconds,
             "yes" if loaded else "no",
         )
 
@@ -94,11 +108,12 @@ def _ratios(bench, gaps):
     theirs = timed(*SCRIPT, study, "--refits", 2000)
     arx = bench.cold_and_warm("evaluate", study, "--method", "arx", "--bootstrap", 2000, repeats=3)
     for cache, ours in zip(("cold", "warm"), arx, strict=True):
-        yield f"{rules}, `arx`, 2,000 refits, {cache} command", ours.wall, "script", theirs.wall
+        work = f"{rules}, `arx`, 2,000 refits, {cache} command"
+        yield work, ours.seconds, "script", theirs.seconds
     ours = api(f"forerun.evaluate({str(study)!r}, method='arx')", repeats=1)
     gaps["rules"] = _gap(ours.value, theirs.report["figures"])
 
-    rivals = {"script, 100 refits": middle(lambda: timed(*SCRIPT, study)).wall}
+    rivals = {"script, 100 refits": middle(lambda: timed(*SCRIPT, study)).seconds}
     if bench.rivals:
         fits = len(tables["policies"]) * len(tables["costs"])
         one = timed(bench.rivals, HERE / "rival.py", study).report["seconds"]
@@ -106,7 +121,7 @@ def _ratios(bench, gaps):
     default = bench.cold_and_warm("evaluate", study, repeats=3)
     for rival, seconds in rivals.items():
         for cache, ours in zip(("cold", "warm"), default, strict=True):
-            yield f"{rules}, default `evaluate`, {cache} command", ours.wall, rival, seconds
+            yield f"{rules}, default `evaluate`, {cache} command", ours.seconds, rival, seconds
 
 
 def _pretrained(bench):
@@ -136,7 +151,7 @@ def _job(bench, job, study, days, **options):
     cold, warm = bench.cold_and_warm(job, source, *flags)
     calls = api(f"forerun.{job}({str(source)!r}, **{options!r})")
     name = f"`{job}{' --method arx' if options.get('method') else ''}`"
-    return name, days, cold.wall, warm.wall, calls.first, calls.warm, round(cold.megabytes)
+    return name, days, cold.seconds, warm.seconds, calls.first, calls.warm, round(cold.megabytes)
 
 
 def commands(bench):
@@ -149,6 +164,10 @@ def commands(bench):
                 yield _job(bench, job, study, days)
             yield _job(bench, "evaluate", study, days, method="arx")
             yield _job(bench, "backtest", study, days, split=split, policy=policy)
+            yield _job(bench, "trial", study, days, policy=policy, start=lines[-1][:10])
+            if days > 14:
+                schedule = str(cases.schedule(study, bench.new(), policy))
+                yield _job(bench, "verify", study, days, schedule=schedule)
 
     table("Commands and functions", _JOBS, rows())
 
@@ -174,14 +193,35 @@ def scaling(bench):
     table("Scaling", (*header, "first, times", "warm, times", "memory, times"), rows())
 
 
-def large(bench):
-    def rows():
-        study = apart(cases.building, bench.new(), days=365, zones=50, candidates=20, minutes=5)
-        run = forerun("evaluate", study, "--out", bench.new())
-        work = "`evaluate`: a year at 5 minutes, 50 zones with a valve each, 20 candidates"
-        yield work, run.wall, run.megabytes
+def release(bench):
+    """The studies are those that every release can read."""
 
-    table("A large building", ("work", "cold command (s)", "peak memory (MB)"), rows())
+    def row(work, *arguments):
+        sources = (None, bench.release) if bench.release else (None,)
+        runs = [forerun(*arguments, "--out", bench.new(), source=each) for each in sources]
+        ratio = runs[1].seconds / runs[0].seconds if bench.release else None
+        return work, *(x for run in runs for x in (run.seconds, round(run.megabytes))), ratio
+
+    def rows():
+        yield row("`demo`", "demo")
+        study = cases.undescribed(cases.variant(bench.study, bench.new()))
+        yield row("`evaluate`, one zone", "evaluate", study)
+        yield row("`learn`, one zone", "learn", study)
+        study = apart(cases.building, bench.new(), bench.days, zones=50, candidates=20, minutes=5)
+        work = f"`evaluate`, 50 zones, {bench.days} days at 5 minutes, 20 candidates"
+        yield row(work, "evaluate", study)
+
+    header = ("cold command", "time (s)", "peak memory (MB)", "release (s)", "release (MB)")
+    table("Against an earlier release", (*header, "release / now"), rows())
+
+
+def energyplus(bench):
+    study, one = apart(cases.vav_office, bench.new(), candidates=100)
+    ours, theirs = forerun("evaluate", study, "--out", bench.new()).seconds, 100 * one
+    theirs /= 1 if on_cpu() else os.cpu_count()
+    header = ("work", "forerun (s)", "EnergyPlus (s)", "EnergyPlus / forerun")
+    work = "100 candidates, 15 zones on VAV, 63 days"
+    table("Against EnergyPlus", header, [(work, ours, theirs, theirs / ours)])
 
 
 def export(bench):
@@ -202,9 +242,9 @@ def export(bench):
         "`polars.read_csv` alone, parsing the dates": dated,
         "`polars.read_csv` alone, leaving them as text": plain,
     }
-    rows = [(work, each.cpu, each.megabytes) for work, each in timings.items()]
+    rows = [(work, each.seconds, each.megabytes) for work, each in timings.items()]
     size = f"{file.stat().st_size / 1e9:.2f} GB, {plain.report:,} rows"
-    table(f"A long export ({size})", ("work", "CPU time (s)", "peak memory (MB)"), rows)
+    table(f"A long export ({size})", ("work", "time (s)", "peak memory (MB)"), rows)
     file.unlink()
 
 
@@ -239,21 +279,26 @@ def policies(bench):
     table("One candidate of each kind", header, map(row, kinds))
 
 
-SECTIONS = (startup, ratios, commands, policies, sweep, scaling, export, learning, large)
+SECTIONS = (startup, release, energyplus, ratios, commands)
+SECTIONS += (policies, sweep, scaling, export, learning)
 
 
 def main():
     sections = {each.__name__: each for each in SECTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
+    parser.add_argument("--cpu", action="store_true", help="give CPU time, not wall-clock time")
     parser.add_argument("--rivals")
+    parser.add_argument("--release", type=Path)
+    parser.add_argument("--days", type=int, default=365, help="of the large building's log")
     parser.add_argument("--study", type=Path)
     given = parser.parse_args()
     if unknown := set(given.sections) - sections.keys():
         parser.error(f"no section {min(unknown)!r}")
+    os.environ.update({"SPEED_CPU": "1"} if given.cpu else {})
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start")
     with TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), given.study, given.rivals)
+        bench = Bench(Path(folder), given.study, given.rivals, given.release, given.days)
         for name in given.sections or sections:
             sections[name](bench)
 

@@ -1,6 +1,9 @@
 """The studies, policies and exports that benchmarks.speed times."""
 
 import json
+import re
+import resource
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -68,6 +71,23 @@ def variant(study, folder, policies=None, rows=None):
     text = study.read_text() if policies is None else without_policies(study) + policies
     (folder / "study.toml").write_text(text)
     return folder / "study.toml"
+
+
+def undescribed(study):
+    """The study, rewritten without the tables that describe its plant."""
+    tables = re.split(r"(?m)^(?=\[)", study.read_text())
+    study.write_text("".join(x for x in tables if not x.startswith(("[quantities", "[equipment"))))
+    return study
+
+
+def schedule(study, path, policy):
+    """A mock trial on the log's last four weeks, in blocks of two days."""
+    last = datetime.fromisoformat((study.parent / "log.csv").read_text().splitlines()[-1][:10])
+    edges = [(last - timedelta(days)).date() for days in range(28, -1, -2)]
+    names = np.random.default_rng(0).permutation([policy, "baseline"] * 7)
+    path = path.with_suffix(".csv")
+    pl.DataFrame({"start": edges[:-1], "end": edges[1:], "policy": names}).write_csv(path)
+    return path
 
 
 def sweep(count):
@@ -163,6 +183,33 @@ def building(folder, days, zones, candidates, minutes=15):
         lines += [f'{action} = "35 + {gain:.3f} * (setpoint - {state})"' for action, state in pairs]
     (folder / "study.toml").write_text("\n".join(lines))
     return folder / "study.toml"
+
+
+def vav_office(folder, candidates):
+    """Nine summer weeks of the DOE medium office with all 15 zones logged, and a sweep.
+
+    Also gives the CPU seconds that EnergyPlus took for that log.
+    """
+    from forerun.testbeds.energyplus.prototypes.catalogue import PROTOTYPES
+
+    zones = {}
+    for core, floor in (("bottom", "bot"), ("mid", "mid"), ("top", "top")):
+        zones[f"{floor}_core"] = f"Core_{core}"
+        zones |= {f"{floor}_{side}": f"Perimeter_{floor}_ZN_{side}" for side in range(1, 5)}
+    PROTOTYPES["medium_office"] = replace(PROTOTYPES["medium_office"], zones=zones)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    forerun.testbed_log(out=folder, plant="vav", weather="newark", start="06-18", days=63)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    rules = (
+        f"[policies.setting_{n}.rule]\n"
+        'heat_sp = "where(hours, 21 + heat_trim, 16)"\n'
+        f'cool_sp = "where(hours, {23.5 + 1.5 * (n % 10) / 9:.3f} + cool_trim, 28)"\n'
+        f'supply_air_sp = "{12.5 + 25 * (n // 10) / candidates:.3f} + sat_trim"\n'
+        for n in range(candidates)
+    )
+    study = folder / "study.toml"
+    study.write_text(without_policies(study) + "".join(rules))
+    return study, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def long_export(folder, size):

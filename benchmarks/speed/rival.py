@@ -7,6 +7,7 @@ back by one step, so a 96-step day needs at least 9,600 updates. It prints their
 """
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -46,7 +47,8 @@ def main():
     policy = SimpleNamespace(impl=SimpleNamespace(predict_best_action=act))
     config = d3rlpy.ope.FQEConfig(gamma=1.0)
     updates = STEPS * config.target_update_interval
-    start = time.perf_counter()
+    clock = time.process_time if "SPEED_CPU" in os.environ else time.perf_counter
+    start = clock()
     d3rlpy.ope.FQE(policy, config).fit(
         data,
         n_steps=updates,
@@ -54,7 +56,7 @@ def main():
         logger_adapter=d3rlpy.logging.NoopAdapterFactory(),
         show_progress=False,
     )
-    print(json.dumps({"seconds": time.perf_counter() - start, "updates": updates}))
+    print(json.dumps({"seconds": clock() - start, "updates": updates}))
 
 
 if __name__ == "__main__":

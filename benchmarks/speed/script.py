@@ -9,6 +9,7 @@ and repeats that for each bootstrap refit. It shares no code with forerun, and p
 
 import argparse
 import json
+import os
 import re
 import time
 import tomllib
@@ -135,9 +136,10 @@ def main():
         import torch  # before the clock starts, as this is compared with a warm API
 
         torch.set_num_threads(1)  # a batch of days is too small to share
-    start = time.perf_counter()
+    clock = time.process_time if "SPEED_CPU" in os.environ else time.perf_counter
+    start = clock()
     figures = evaluate(*read_study(given.study), given.refits, given.lstm)
-    print(json.dumps({"seconds": time.perf_counter() - start, "figures": figures}))
+    print(json.dumps({"seconds": clock() - start, "figures": figures}))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,11 @@ HERE = Path(__file__).parent
 COUNTING = "import jax; jax.monitoring.register_event_duration_secs_listener(count)"
 
 
+def on_cpu():
+    """Whether times are CPU seconds. The setting reaches child processes too."""
+    return "SPEED_CPU" in os.environ
+
+
 class Timing(NamedTuple):
     wall: float
     cpu: float
@@ -29,15 +34,23 @@ class Timing(NamedTuple):
     output: str
 
     @property
+    def seconds(self):
+        return self.cpu if on_cpu() else self.wall
+
+    @property
     def report(self):
         """The JSON on the process's last line."""
         return json.loads(self.output.splitlines()[-1])
 
 
-def timed(*command, cache=None, code=0):
-    """One process, from its start to its exit. `cache` is its folder for compiled code."""
+def timed(*command, cache=None, code=0, source=None):
+    """One process, from its start to its exit.
+
+    `cache` is its folder for compiled code, and `source` holds the forerun that it is to run.
+    """
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "FORERUN_"))}
     environment |= {"FORERUN_CACHE_DIR": str(cache)} if cache else {"FORERUN_NO_CACHE": "1"}
+    environment |= {"PYTHONPATH": str(source)} if source else {}
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(map(str, command), stdout=output, stderr=errors, env=environment)
@@ -64,7 +77,7 @@ def apart(function, *arguments, **named):
 
 def middle(run, repeats=3):
     """The run of median length."""
-    return sorted((run() for _ in range(repeats)), key=lambda each: each.wall)[repeats // 2]
+    return sorted((run() for _ in range(repeats)), key=lambda each: each.seconds)[repeats // 2]
 
 
 class Calls(NamedTuple):
@@ -97,7 +110,8 @@ def _cell(value):
 
 
 def _serve(setup, call, repeats):
-    start = time.perf_counter()
+    clock = time.process_time if on_cpu() else time.perf_counter
+    start = clock()
     import forerun
 
     compiled, seconds = Counter(), []
@@ -109,8 +123,8 @@ def _serve(setup, call, repeats):
     exec(setup, names)
     for _ in range(int(repeats)):
         value = eval(call, names)
-        seconds.append(time.perf_counter() - start)
-        start = time.perf_counter()
+        seconds.append(clock() - start)
+        start = clock()
     if hasattr(value, "rows"):
         value = [row[:5] for row in value.rows()]
     report = {"seconds": seconds, "compiled": +compiled, "value": value}
