@@ -193,26 +193,35 @@ def scaling(bench):
     table("Scaling", (*header, "first, times", "warm, times", "memory, times"), rows())
 
 
-def release(bench):
-    """The studies are those that every release can read."""
+def _beside_release(bench, work, *arguments, repeats=1):
+    """A cold command of each, in turn. The studies are those that every release can read."""
+    sources = (None, bench.release) if bench.release else (None,)
+    turns = [
+        [forerun(*arguments, "--out", bench.new(), source=each) for each in sources]
+        for _ in range(repeats)
+    ]
+    medians = np.median([[(run.seconds, run.megabytes) for run in turn] for turn in turns], 0)
+    return work, *medians.ravel(), *(medians[1:, 0] / medians[0, 0])
 
-    def row(work, *arguments):
-        sources = (None, bench.release) if bench.release else (None,)
-        runs = [forerun(*arguments, "--out", bench.new(), source=each) for each in sources]
-        ratio = runs[1].seconds / runs[0].seconds if bench.release else None
-        return work, *(x for run in runs for x in (run.seconds, round(run.megabytes))), ratio
+
+_RELEASE = ("cold command", "now (s)", "now (MB)", "release (s)", "release (MB)", "release / now")
+
+
+def release(bench):
+    study = cases.undescribed(cases.variant(bench.study, bench.new()))
 
     def rows():
-        yield row("`demo`", "demo")
-        study = cases.undescribed(cases.variant(bench.study, bench.new()))
-        yield row("`evaluate`, one zone", "evaluate", study)
-        yield row("`learn`, one zone", "learn", study)
-        study = apart(cases.building, bench.new(), bench.days, zones=50, candidates=20, minutes=5)
-        work = f"`evaluate`, 50 zones, {bench.days} days at 5 minutes, 20 candidates"
-        yield row(work, "evaluate", study)
+        yield _beside_release(bench, "`demo`", "demo", repeats=3)
+        yield _beside_release(bench, "`evaluate`, one zone", "evaluate", study, repeats=3)
+        yield _beside_release(bench, "`learn`, one zone", "learn", study)
 
-    header = ("cold command", "time (s)", "peak memory (MB)", "release (s)", "release (MB)")
-    table("Against an earlier release", (*header, "release / now"), rows())
+    table("Against an earlier release", _RELEASE, rows())
+
+
+def large(bench):
+    study = apart(cases.building, bench.new(), bench.days, zones=50, candidates=20, minutes=5)
+    work = f"`evaluate`, 50 zones, {bench.days} days at 5 minutes, 20 candidates"
+    table("A large building", _RELEASE, [_beside_release(bench, work, "evaluate", study)])
 
 
 def energyplus(bench):
@@ -279,7 +288,7 @@ def policies(bench):
     table("One candidate of each kind", header, map(row, kinds))
 
 
-SECTIONS = (startup, release, energyplus, ratios, commands)
+SECTIONS = (startup, release, large, energyplus, ratios, commands)
 SECTIONS += (policies, sweep, scaling, export, learning)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from forerun.core.charts import Chart, Table
 from forerun.core.costs import whole_days
@@ -24,6 +25,7 @@ from forerun.study.result import BadDay, CostResult, Learned, Period, PolicyResu
 WORST_DAYS = 3
 
 
+@threadpool_limits.wrap(1)  # its regressions are small: threads only wait for each other
 def build_result(
     study: BuildingStudy,
     reference: Reference,
