@@ -54,10 +54,16 @@ def assert_holds(reading, time, zone, valve):
     np.testing.assert_array_equal(log.columns["valve"], valve)
 
 
-def epw(year=2024, dry_bulb=lambda day, hour: day + hour / 100, sun=lambda day, hour: 0, zone=-5):
-    """January's and February's weather, from functions of the day of the year and the hour."""
+def epw(
+    year=2024,
+    dry_bulb=lambda day, hour: day + hour / 100,
+    sun=lambda day, hour: 0,
+    zone=-5,
+    days=59,
+):
+    """The weather from 1 January, from functions of the day of the year and the hour."""
     lines = [f"LOCATION,Town,,,,0,40,-80,{zone},300", *["COMMENTS,"] * 7]
-    for day in range(1, 60):
+    for day in range(1, days + 1):
         date = datetime(2023, 1, 1) + timedelta(day - 1)
         for hour in range(1, 25):
             row = [year, date.month, date.day, hour, 0, "?", dry_bulb(day, hour), 0, 50, 101325]

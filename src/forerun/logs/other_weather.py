@@ -9,7 +9,7 @@ from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.core.signals import Signals
 from forerun.logs.formats.epw import FIELDS, read_epw
-from forerun.logs.log import Log
+from forerun.logs.log import DAY, Log
 from forerun.logs.notes import Notes, listed
 from forerun.logs.points import units
 from forerun.logs.points.catalogue import Catalogue
@@ -30,6 +30,7 @@ class OtherWeather:
     same_rows: bool
     findings: tuple[Finding, ...]
     inputs: tuple[Path, ...]
+    year: Log | None = None  # of an EPW file that has every day: 365 from the log's first
 
 
 def other_weather(own: Reading, path: Path) -> OtherWeather:
@@ -92,7 +93,14 @@ def _from_epw(recipe: Recipe, own: Reading, path: Path, notes: Notes) -> OtherWe
                 "Give a weather file that covers the logged days of the year."
             )
     signals = Signals((), {}, disturbances=tuple(columns))
-    return OtherWeather(replace(log, signals=signals, columns=columns), True, (), (path,))
+    seconds = np.arange(0, 365 * DAY, int(log.step))
+    time = log.dates[0] + seconds.astype("timedelta64[s]")
+    shifted = starts[0] + (time - log.time[0]).astype(np.int64)
+    whole = weather_columns(weather, fields, shifted, log.step, unit_of, states)
+    year = Log(signals, log.step, time, np.zeros(len(time), int), whole)
+    known = np.isfinite(year.matrix(signals.disturbances)).all()
+    same = replace(log, signals=signals, columns=columns)
+    return OtherWeather(same, True, (), (path,), year if known else None)
 
 
 def _from_log(recipe: Recipe, own: Reading, path: Path) -> OtherWeather:

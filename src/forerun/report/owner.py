@@ -70,7 +70,10 @@ def basis(result: Result, policy: str) -> dict[str, str]:
     )
     assumes += " The plant does what it is told. The cost of making the change is left out."
     if result.measures and not any(cost.year for cost in found.costs.values()):
-        assumes += " No figure is given for a year, since that takes a log of every season."
+        assumes += (
+            " No figure is given for a year. That takes a log of every month, or a weather file"
+            " and six months from its coldest days to its hottest."
+        )
     texts = {"How sure": sure, "What it assumes": assumes, "To see more": _lacking(result)}
     return {heading: text for heading, text in texts.items() if text}
 

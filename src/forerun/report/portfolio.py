@@ -96,7 +96,7 @@ def cards(results: Results) -> list[owner.Card]:
         lines = [f"In the logged days of {_buildings(len(changes))}; likely {said.span}"]
         if yearly_changes := year[kind, unit]:
             annual = totals.said(totals.added(yearly_changes), unit)
-            whole = f"{_buildings(len(yearly_changes))} with every season logged"
+            whole = f"{_buildings(len(yearly_changes))} logged for long enough"
             lines.append(f"A year, in {whole}: {annual}; likely {annual.span}")
         name = f"Total {kind}" + f", {_NO_CURRENCY}" * (not unit)
         found.append(owner.Card(name, said.figure, said.way, said.tone, (*lines,)))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from log_files import epw
 from rc_building import RcBuilding
 
 import forerun
@@ -106,3 +107,29 @@ def test_a_year_counts_each_month_once_and_needs_them_all():
     assert found.baseline == pytest.approx(3650 + 90 * 90)
     assert (found.change.estimate, found.change.high) == pytest.approx((-1800, -1800 + 365))
     assert year.weights(dates[:300], share[:300]) is None
+
+
+@pytest.mark.parametrize("days,given", [(200, True), (110, False)])
+def test_a_weather_file_gives_a_year_from_half_a_year_but_not_from_a_season(tmp_path, days, given):
+    building = RcBuilding("power", days=365, minutes=120, mass=60.0)
+    season = 10 - 12 * np.cos(np.arange(len(building.gains)) / 12 / 365 * 2 * np.pi)
+    outdoor = building.given["outdoor"] = season + 0.4 * building.given["outdoor"]
+    sun = building.given["sun"]
+    text = epw(
+        2023, *(lambda d, h, x=x: x[(d - 1) * 12 + (h - 1) // 2] for x in (outdoor, sun)), days=365
+    )
+    (tmp_path / "year.epw").write_text(text)
+    today, lower = ({"power": f"{at} * (15 - outdoor) + 1 + dice"} for at in (0.6, 0.5))
+    study = building.study(today=today, lower=lower)
+    study["points"] = {"outdoor": {"name": "outdoor", "epw": "dry_bulb"}}
+    study["points"]["sun"] = {"name": "sun", "epw": "global_horizontal"}
+    study["costs"] = {"energy": building.costs["energy"]}
+    del study["limits"]
+    frame = building.frame(today).head(12 * days)
+    result = forerun.evaluate(study, frame, weather=tmp_path / "year.epw", bootstrap=12)
+    cost = result.policies["lower"].costs["energy"]
+    assert (cost.year is not None) == given
+    if given:
+        saved = 365 * (building.truth(lower)["energy"] - building.truth(today)["energy"])
+        assert cost.year.change.low < saved < cost.year.change.high
+        assert cost.year.change.estimate == pytest.approx(saved, rel=0.05)

@@ -81,20 +81,23 @@ def _replay(
     from forerun.estimators.building.replay import replay
     from forerun.estimators.building.support import Support
     from forerun.study.building import model_report
-    from forerun.study.building.weather import under_weather
+    from forerun.study.building.weather import under_weather, years_under
 
     building = fit_building(study.log, seed, members or MEMBERS)
     evidence = Support.of(building)
     reference: Reference
     findings: list[Finding] = []
+    years = {}
     if weather is None:
         log, reference = study.log, Logged(study.log, study.costs)
         found = replay(log, building, study.policies, study.costs, evidence)
     else:
-        log, reference, found, findings = under_weather(
-            study, building, evidence, Path(weather), seed
-        )
-    return build_result(
+        if study.other_weather is None:
+            raise InputError("Other weather needs a log that is read from a file or a frame.")
+        other = study.other_weather(path := Path(weather))
+        log, reference, found, findings = under_weather(study, evidence, other, path, seed)
+        years = years_under(study, evidence, other, path, seed)
+    result = build_result(
         study,
         reference,
         found,
@@ -103,6 +106,10 @@ def _replay(
         tables=model_report.model_tables(building, evidence),
         charts=model_report.model_charts(evidence),
     )
+    for (name, key), year in years.items():
+        if (cost := result.policies[name].costs[key]).estimate is not None:
+            cost.year = year
+    return result
 
 
 def support(study: BuildingStudy) -> tuple[list[Finding], list[Chart], list[Table]]:

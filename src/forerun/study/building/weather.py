@@ -1,12 +1,13 @@
 """Evaluation under other weather, where today's controller must be simulated too."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from forerun.core.errors import InputError
+from forerun.core.estimates import Estimate
 from forerun.core.findings import Finding
-from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.transfer import other_days, same_days
 from forerun.dynamics.rollout.episodes import whole_log
 from forerun.dynamics.rollout.simulate import simulate
@@ -17,17 +18,41 @@ from forerun.estimators.building.replay import TODAY, replay
 from forerun.estimators.building.support import Support
 from forerun.estimators.building.weather import weather_margins, widened
 from forerun.logs.log import Log
+from forerun.logs.other_weather import OtherWeather
+from forerun.study.building.explain import year
 from forerun.study.building.reference import Simulated
 from forerun.study.building.study import BuildingStudy
+from forerun.study.result import Year
+
+
+def years_under(
+    study: BuildingStudy, support: Support, other: OtherWeather, path: Path, seed: int
+) -> dict[tuple[str, str], Year]:
+    """By candidate and cost, a weather file's year, for a log that lacks some of its months."""
+    if other.year is None or not year.stands_for(study.log, other.year):
+        return {}
+    whole = replace(other, log=other.year, same_rows=False)
+    try:
+        _, today, found, _ = under_weather(study, support, whole, path, seed)
+    except InputError:  # the logged dates still have their answer
+        return {}
+    given, years = set(study.log.signals.given), {}
+    for key, cost in study.costs.items():
+        # A column of prices is unknown in the months that were not logged.
+        priced = cost.measure == "money" and given & {read.signal for read in cost.expression.reads}
+        for name, each in found.items() if cost.adds_up and not priced else ():
+            change = today.change(key, each)
+            if change.estimate is not None and change.low is not None and change.high is not None:
+                total = Estimate(365 * change.estimate, 365 * change.low, 365 * change.high)
+                years[name, key] = Year(baseline=365 * today.baseline[key], change=total)
+    return years
 
 
 def under_weather(
-    study: BuildingStudy, building: Building, support: Support, path: Path, seed: int
+    study: BuildingStudy, support: Support, other: OtherWeather, path: Path, seed: int
 ) -> tuple[Log, Simulated, dict[str, Assessment], list[Finding]]:
     """The period, today's controller and the candidates under that weather, with findings."""
-    if study.other_weather is None:
-        raise InputError("Other weather needs a study whose log is read from a file or a frame.")
-    other = study.other_weather(path)
+    building = support.building
     if other.same_rows:
         moved, rows = same_days(building, other.log.columns)
     else:

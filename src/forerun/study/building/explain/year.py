@@ -11,14 +11,25 @@ from forerun.study.result import Year
 
 MONTH_DAYS = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 LEAST_DAYS = 10  # of each calendar month
+LEAST_MONTHS = 6  # for a weather file to give the others: one season is never enough
 BEYOND, MOST_BEYOND = 3.0, 0.05  # K past the logged weather, and the share of such days
 
 
 def weights(dates: np.ndarray, share: np.ndarray) -> np.ndarray | None:
     """The days of a year that each date stands for. A month speaks only for itself."""
-    month = dates.astype("datetime64[M]").astype(int) % 12
+    month = _month(dates)
     logged = np.bincount(month, share, 12)
     return share * (MONTH_DAYS / logged)[month] if logged.min() >= LEAST_DAYS else None
+
+
+def stands_for(log: Log, weather: Log) -> bool:
+    """Whether a log that lacks some months can answer for a year of that weather."""
+    days = np.bincount(_month(log.time), minlength=12) / log.steps_per_day
+    return LEAST_MONTHS <= (days >= LEAST_DAYS).sum() < 12 and was_met(log, weather)
+
+
+def _month(times: np.ndarray) -> np.ndarray:
+    return times.astype("datetime64[M]").astype(int) % 12
 
 
 def was_met(log: Log, other: Log) -> bool:
