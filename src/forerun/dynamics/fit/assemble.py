@@ -9,6 +9,7 @@ from jaxtyping import Float
 from forerun.dynamics.fit.balance import NEIGHBOUR_LAGS
 from forerun.dynamics.fit.forms import Fits, emitters_of
 from forerun.dynamics.fit.meters import spare
+from forerun.dynamics.fit.resolution import resolution
 from forerun.dynamics.fit.slots import Layout, Slot, slot_of
 from forerun.dynamics.fit.units.replayed import FittedUnit
 from forerun.dynamics.fit.units.stacks import stacked, stacks
@@ -70,14 +71,6 @@ def assemble(
 def alternate(forms: Sequence[Float[np.ndarray, "... members"]]) -> Float[np.ndarray, "... models"]:
     """Join the forms' members along the last axis, in the ensemble's order."""
     return np.stack(forms, -1).reshape(*forms[0].shape[:-1], forms[0].shape[-1] * len(forms))
-
-
-def resolution(values: np.ndarray) -> float:
-    """The step to which a sensor rounds, if it is coarse enough to matter."""
-    gaps = np.diff(np.unique(values))
-    step = float(np.median(gaps)) if len(gaps) > 3 else 0.0
-    on_grid = step > 0.02 and (np.abs(gaps / step - np.round(gaps / step)) < 0.02).all()
-    return round(step, 6) if on_grid else 0.0
 
 
 def _balance(

@@ -1,10 +1,18 @@
-"""Meters that read less often than the log steps: coarse counters, and hourly or daily totals."""
+"""Coarse readings: sensors that round, counters, and hourly or daily totals."""
 
 import numpy as np
 
 from forerun.logs.log import Log
 
 COUNTS = 5  # of a counter, in an average window
+
+
+def resolution(values: np.ndarray) -> float:
+    """The step to which a sensor rounds, if it is coarse enough to matter."""
+    gaps = np.diff(np.unique(values))
+    step = float(np.median(gaps)) if len(gaps) > 3 else 0.0
+    on_grid = step > 0.02 and (np.abs(gaps / step - np.round(gaps / step)) < 0.02).all()
+    return round(step, 6) if on_grid else 0.0
 
 
 def windows(log: Log, meter: str) -> np.ndarray | None:

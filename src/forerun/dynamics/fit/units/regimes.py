@@ -5,7 +5,7 @@ from dataclasses import astuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
-from forerun.dynamics.fit.resolution import windows
+from forerun.dynamics.fit.resolution import resolution, windows
 from forerun.dynamics.fit.units.meters import base_spread
 from forerun.dynamics.fit.units.model import Record
 from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
@@ -27,7 +27,12 @@ def find_regimes(
         off = np.broadcast_to(np.asarray(each.now.running) == 0, np.shape(each.now.zone))
         scheduled = "running" in unit.part.controls
         for sign, gap in each.gap.items():
-            own = landings[unit, sign] = [Landing.of(log, column) for column in gap.T]
+            nearer = (gap < each.gap.get(-sign, np.inf)) | (gap < 0.5)
+            watched = nearer & ~(off & scheduled & ~off.all(0))
+            own = landings[unit, sign] = [
+                Landing.of(log, *zone, resolution(start))
+                for *zone, start in zip(gap.T, watched.T, np.asarray(each.now.zone).T, strict=True)
+            ]
             shown = unit.meters[(1 - sign) // 2]
             reading = readings[:, [meters.index(name) for name in shown]].sum(1)
             reach = np.array([landing.reach for landing in own])
@@ -39,7 +44,7 @@ def find_regimes(
                 reach = np.maximum(reach, _overshoot(nearest, reading, resting))
             # Noise takes a held zone past any tolerance now and then, but not for long.
             near = maximum_filter1d(gap < reach, 3, 0)
-            may = serves & near & (gap < reach + np.array([each.tolerance for each in own]))
+            may = serves & near & nearer & (gap < reach + np.array([each.noise for each in own]))
             cycles[unit, sign] = True
             if scheduled:
                 asked = serves & off & (gap < 0.1)
@@ -100,7 +105,7 @@ def steadied(
     for each in records:
         for sign, gap in each.gap.items():
             own, may = landings[each.unit, sign], each.may[sign]
-            centre, tolerance, sharp = np.array([astuple(landing) for landing in own]).T
+            centre, tolerance, sharp, _ = np.array([astuple(landing) for landing in own]).T
             setpoint = following(log, start) - sign * gap
             calm = may & log.usable[:, None] & (np.abs(setpoint - previous(log, setpoint)) < 0.2)
             inside = minimum_filter1d(calm, 2 * width - 1, 0)

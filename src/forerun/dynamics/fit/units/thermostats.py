@@ -12,6 +12,7 @@ from forerun.logs.log import Log
 
 REACH = 2.0  # K past its setpoint, at which a loose loop may still be at work
 RESET_HOURS = (0.5, 1.5, 4.0)
+TRACE = 0.05  # of a zone's highest load
 LEAST_BAND = 0.3  # K: a narrower proportional band is as good as none
 
 
@@ -22,22 +23,36 @@ class Landing:
     centre: float
     tolerance: float
     sharp: bool  # the loop holds it there within the sensor's noise
+    step: float  # to which its sensor rounds
 
     @classmethod
-    def of(cls, log: Log, gap: np.ndarray) -> "Landing":
+    def of(cls, log: Log, gap: np.ndarray, watched: np.ndarray, step: float) -> "Landing":
+        """From the `watched` rows, on which this thermostat alone could hold it."""
+        gap = np.where(watched, gap, 2 * REACH)
         near = np.sort(gap[np.abs(gap) < REACH])
         if len(near) < 20:
-            return cls(0.0, 0.15, True)
-        count = len(near) // 4
-        first = (near[count:] - near[:-count]).argmin()
-        centre = float(np.median(near[first : first + count + 1]))
-        apart = np.abs(gap - centre)
-        jitter = np.abs(gap - previous(log, gap))[(apart < 0.5) & (previous(log, apart) < 0.5)]
-        tolerance = 0.03 + 1.5 * float(np.quantile(jitter, 0.7) if len(jitter) else 0)
-        on, beside = (apart < tolerance).sum(), (apart < 3 * tolerance).sum()
-        # A zone that only drifts past would spend twice as long beside the centre as on it.
-        sharp = on > 0.55 * beside and abs(centre) < 0.6 and tolerance < 0.5
-        return cls(centre if sharp else 0.0, tolerance, bool(sharp))
+            return cls(0.0, 0.15, True, step)
+        found = []
+        for count in (len(near) // 4, max(len(near) // 20, 10)):  # it may seldom be needed
+            inside = near if not found else near[np.abs(near) < 0.6]
+            if len(inside) <= count:
+                break
+            first = (inside[count:] - inside[:-count]).argmin()
+            centre = float(np.median(inside[first : first + count + 1]))
+            apart = np.abs(gap - centre)
+            jitter = np.abs(gap - previous(log, gap))[(apart < 0.5) & (previous(log, apart) < 0.5)]
+            tolerance = 0.03 + 1.5 * float(np.quantile(jitter, 0.7) if len(jitter) else 0)
+            on, beside = (apart < tolerance).sum(), (apart < 3 * tolerance).sum()
+            # A zone that only drifts past would spend twice as long beside the centre as on it.
+            if on > 0.55 * beside and abs(centre) < 0.6 and tolerance < 0.5:
+                return cls(centre, tolerance, True, step)
+            found.append(cls(0.0, tolerance, False, step))
+        return found[0]
+
+    @property
+    def noise(self) -> float:
+        """How far off the centre a held zone may read. The least noise can flip a coarse sensor."""
+        return max(self.tolerance, 1.01 * self.step)
 
     @property
     def reach(self) -> float:
@@ -79,7 +94,7 @@ def fit_loop(
         law, offset, memory = _throttling(log, gap, heat, modulating, top)
         offset = landing.centre if landing.sharp and not law.droop else offset
     held = gap + law.droop * heat - law.reset * memory
-    tolerance = landing.tolerance
+    tolerance = landing.noise
     if (law.droop or not landing.sharp) and busy.any():
         tolerance = max(tolerance, 2.5 * float(np.median(np.abs(held - offset)[busy])))
     behind = held < offset - 1.5 * tolerance
@@ -90,10 +105,12 @@ def fit_loop(
     error = float(np.clip((high - low) / capacity / 2, 0.01, 0.2)) if known else None
     # A loop that cycles falls short between its bursts, and that is part of how it holds.
     holding = ((heat > 0) | behind) & ~saturated
+    # A trace of heat may be the fit's error, and a zone far past its aim is there for another's.
+    telling = holding & (behind | (load > TRACE * top)) & (gap < landing.reach + landing.noise)
     usual = {}
     for mode in (False, True):
-        errors = held[holding & (running == mode)]
-        errors = errors if len(errors) > 20 else held[holding & ~behind]
+        errors = held[telling & (running == mode)]
+        errors = errors if len(errors) > 20 else held[telling & ~behind]
         usual[mode] = np.resize(errors if len(errors) > 20 else [offset], len(log))
     same, other = (np.where(running, usual[mode], usual[not mode]) for mode in (True, False))
     bound = np.where(saturated, np.maximum(same, held), np.minimum(same, held))
