@@ -1,6 +1,7 @@
-"""The recipes. The two parts share no building type and no city.
+"""The recipes. The two parts share no building model.
 
-The heated floors are the exception: both parts have the workspace, at other sizes and weights.
+Rooftop heat pumps and heated floors are the exceptions: few models can have them, so theirs differ
+only in climate, season, logger or size.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ FAULTS = {"noise": 0.15, "resolution": 0.5, "meter_noise": 0.03, "gaps": 5}
 NO_SUN = {"solar": False, "gaps": 2}
 FURNISHED = {"air_mass": 5}
 FULL: dict[str, Any] = {"days": 63, "candidates": 7}  # the rest are shorter, to be quicker to make
+QUICK: dict[str, Any] = {"days": 42, "candidates": 4}
 HOUSE = {"area": 160, "gains": 0.35, "opens": 6, "closes": 23, "workdays": 7}
 
 
@@ -114,8 +116,6 @@ RECIPES = {
             "vav", "medium_office_2019", "tampa", SUMMER, quality=FAULTS
         ),
         "rooftop_diner_year": case("rooftop", "fast_food", "denver", WINTER, switch=True, **YEAR),
-    },
-    "report": {
         "rooftop_shop_winter": case("rooftop", "shop", "illinois", WINTER),
         "rooftop_warehouse_winter": case("rooftop", "warehouse", "boulder", "10-29", switch=True),
         "rooftop_restaurant_summer": case("rooftop", "restaurant", "las-vegas", SUMMER),
@@ -174,6 +174,57 @@ RECIPES = {
             building=HOUSE | {"area": 240, "mass": 2.2, "insulation": 2, "glazing": 0.2},
             quality=FAULTS,
             minimum=0.35,
+        ),
+    },
+    "report": {
+        "rooftop_market_winter": case("rooftop", "supermarket", "newark", WINTER),
+        "rooftop_market_summer_faults": case(
+            "rooftop", "supermarket", "orlando", SUMMER, quality=FAULTS, switch=True
+        ),
+        "rooftop_mall2019_autumn_whole": case(
+            "rooftop", "strip_mall_2019", "golden", "10-15", whole_building=True
+        ),
+        "rooftop_mall2019_year": case("rooftop", "strip_mall_2019", "illinois", WINTER, **YEAR),
+        "rooftop_restaurant2019_spring": case(
+            "rooftop", "restaurant_2019", "chicago", SPRING, building=FURNISHED, switch=True
+        ),
+        "rooftop_warehouse2019_winter": case("rooftop", "warehouse_2019", "denver", WINTER),
+        "heatpump_warehouse_spring_faults": case(
+            "rooftop_heat_pump", "warehouse", "newark", "02-19", quality=FAULTS
+        ),
+        "heatpump_office2019_autumn": case(
+            "rooftop_heat_pump", "small_office_2019", "illinois", "10-29", switch=True
+        ),
+        "vav_highschool_spring": case("vav", "high_school", "chicago", SPRING, **QUICK),
+        "vav_school2019_humid_whole": case(
+            "vav", "school_2019", "orlando", "09-03", whole_building=True, switch=True
+        ),
+        "vav_school2019_winter": case("vav", "school_2019", "san-francisco", WINTER),
+        "vav_school2019_autumn_faults": case(
+            "vav", "school_2019", "denver", "09-03", building=FURNISHED, quality=FAULTS
+        ),
+        "co2_mall2019_winter": case("ventilation", "strip_mall_2019", "sterling", WINTER),
+        "co2_market_autumn_nosun": case(
+            "ventilation", "supermarket", "boulder", "10-15", quality=NO_SUN, switch=True
+        ),
+        "humid_mall2019_summer": case("humid", "strip_mall_2019", "orlando", SUMMER),
+        "valves_market_boiler": case("radiators", "supermarket", "chicago", WINTER),
+        "valves_mall2019_boiler_faults": case(
+            "radiators", "strip_mall_2019", "newark", WINTER, building=FURNISHED, quality=FAULTS
+        ),
+        "valves_mall2019_heatpump": case(
+            "radiators", "strip_mall_2019", "illinois", "10-29", source="heat_pump", backup=True
+        ),
+        "radiators_mall2019_backup": case(
+            "open_radiators", "strip_mall_2019", "golden", WINTER, backup=True
+        ),
+        "floor_house_medium": case(
+            "floor",
+            None,
+            "colorado-springs",
+            "10-29",
+            building=HOUSE | {"area": 200, "mass": 1.4, "insulation": 1.3},
+            minimum=0.2,
         ),
     },
 }

@@ -81,7 +81,8 @@ class AirRig(EquippedRig):
         self._heating = controls.setpoints(records, prototype, controls.HEATING)
         self._cooling = controls.setpoints(records, prototype, controls.COOLING)
         self._dampers = controls.dampers(records)
-        self.actuators = [*self._heating, *self._cooling, controls.fans(records), *self._dampers]
+        self._fans = controls.fans(records, prototype)
+        self.actuators = [*self._heating, *self._cooling, *self._fans, *self._dampers]
         self.warm_up = {"heat_sp": 20.0, "cool_sp": 25.0}
         if scenario.hvac.switch:
             self.warm_up["fan_on"] = 1
@@ -124,7 +125,7 @@ class AirRig(EquippedRig):
         return [
             *(heat - kelvin for kelvin in self._heating.values()),
             *(cool + kelvin for kelvin in self._cooling.values()),
-            float(on),
+            *[float(on)] * len(self._fans),
             *[on * actions.get("oa_damper", 100) / 100] * len(self._dampers),
             *([actions["supply_air_sp"]] if "supply_air_sp" in actions else []),
         ]

@@ -11,7 +11,6 @@ from forerun.logs.log import Log
 from forerun.testbeds.energyplus.model import Record
 from forerun.testbeds.energyplus.prototypes.calendar import schedule_values
 from forerun.testbeds.energyplus.prototypes.catalogue import Prototype
-from forerun.testbeds.energyplus.prototypes.controls import HOURS
 from forerun.testbeds.energyplus.prototypes.load import of_class, read
 from forerun.testbeds.rigs.rig import WEATHER, Rig
 
@@ -109,7 +108,7 @@ def own_timetable(prototype: Prototype, log: Log) -> dict[str, np.ndarray]:
     records = read(prototype.file)
     return {
         "occupied": 1.0 * (schedule_values(records, prototype.occupancy, log.time) > PEOPLE),
-        "hours": schedule_values(records, HOURS, log.time),
+        "hours": schedule_values(records, prototype.hours[0], log.time),
     }
 
 

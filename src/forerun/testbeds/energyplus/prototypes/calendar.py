@@ -60,7 +60,9 @@ def _compact(record: Record) -> list[tuple[tuple[int, ...], str, Day]]:
 
 
 def _holiday(text: str, year: int) -> date:
-    """From "July 4", "3rd Monday in January" or "Last Monday in May"."""
+    """From "07/04", "July 4", "3rd Monday in January" or "Last Monday in May"."""
+    if "/" in text:
+        return date(year, *map(int, text.split("/")))
     words = text.lower().split()
     if len(words) == 2:
         return date(year, MONTHS.index(words[0][:3]) + 1, int(words[1]))

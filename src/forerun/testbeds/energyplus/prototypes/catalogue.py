@@ -16,6 +16,8 @@ class Prototype:
     """Logged zones that are kept less closely: by how many K each setpoint is relaxed."""
     left_alone: tuple[str, ...] = ()
     """Zones whose heater keeps its own thermostat schedule."""
+    hours: tuple[str, ...] = ("HVACOperationSchd",)
+    """The schedules that its fans follow. The first is the building's timetable."""
 
     @property
     def comfort_zones(self) -> list[str]:
@@ -52,6 +54,7 @@ _SCHOOL = {
     "library": "Library_Media_Center_ZN_1_FLR_1",
     "offices": "Offices_ZN_1_FLR_1",
 }
+_MARKET = {"sales": "Sales", "produce": "Produce", "deli": "Deli", "office": "Office"}
 _2004, _2019 = "RefBldg{}New2004_Chicago.idf".format, "ASHRAE901_{}_STD2019_Denver.idf".format
 
 # The first prototype that has a plant is that plant's default.
@@ -81,6 +84,31 @@ PROTOTYPES = {
     ),
     "large_office": Prototype(_2004("LargeOffice"), ("vav",), _MIDDLE),
     "school": Prototype(_2004("PrimarySchool"), ("vav", *_WATER), _SCHOOL, "BLDG_OCC_SCH_Offices"),
+    "school_2019": Prototype(_2019("SchoolPrimary"), ("vav",), _SCHOOL),
+    "high_school": Prototype(
+        _2004("SecondarySchool"),
+        ("vav",),
+        _SCHOOL | {"library": "LIBRARY_MEDIA_CENTER_ZN_1_FLR_2"},
+    ),
+    "supermarket": Prototype(_2004("SuperMarket"), (*_ROOFTOP, *_WATER), _MARKET),
+    "strip_mall_2019": Prototype(
+        _2019("RetailStripmall"),
+        (*_ROOFTOP, *_WATER),
+        _STORES,
+        "Type2_OCC_SCH",
+        hours=("Type2_FAN_SCH", "Type1_FAN_SCH", "Type3_FAN_SCH"),
+    ),
+    "restaurant_2019": Prototype(
+        _2019("RestaurantSitDown"), _ROOFTOP, _DINER, wider={"kitchen": 2}
+    ),
+    "warehouse_2019": Prototype(
+        _2019("Warehouse"),
+        _ROOFTOP,
+        {"office": "Zone1 Office", "storage": "Zone2 Fine Storage"},
+        wider={"storage": 3},
+        left_alone=("Zone3 Bulk Storage",),
+        hours=("FanSched",),
+    ),
 }
 
 

@@ -7,7 +7,6 @@ from forerun.testbeds.energyplus.model import Actuator, Record, constant, schedu
 from forerun.testbeds.energyplus.prototypes.catalogue import Prototype
 from forerun.testbeds.energyplus.prototypes.load import named, of_class
 
-HOURS = "HVACOperationSchd"
 HEATING, COOLING = 2, 3  # the fields of a dual setpoint
 
 
@@ -23,11 +22,11 @@ def setpoints(records: list[Record], prototype: Prototype, side: int) -> dict[Ac
     return found
 
 
-def fans(records: list[Record]) -> Actuator:
+def fans(records: list[Record], prototype: Prototype) -> list[Actuator]:
     """1 while the fans run. At 0 they still cycle for load, and the exhaust fans stop."""
     for exhaust in of_class(records, "Fan:ZoneExhaust"):
-        exhaust[2] = HOURS
-    return schedule(HOURS, "Schedule:Compact")
+        exhaust[2] = prototype.hours[0]
+    return [schedule(name, "Schedule:Compact") for name in prototype.hours]
 
 
 def dampers(records: list[Record]) -> list[Actuator]:

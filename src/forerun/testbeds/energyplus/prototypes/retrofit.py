@@ -15,6 +15,7 @@ HVAC = (
     *("Air", "Availability", "Boiler", "Branch", "Coil", "Connector", "Controller", "Fan", "Node"),
     *("OutdoorAir", "Pipe", "Plant", "Pump", "Refrigeration", "SetpointManager", "Sizing:Plant"),
     *("Sizing:System", "SimulationControl", "ConvergenceLimits", "ZoneHVAC", "ZoneMixing"),
+    "EnergyManagementSystem",
 )
 
 
