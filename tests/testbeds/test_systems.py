@@ -69,6 +69,13 @@ def test_valves_hold_the_rooms_until_the_radiators_run_out():
     assert gas[1, 0] < 0.3 * gas[0, -1]
 
 
+def test_valves_in_small_rooms_throttle_beside_a_large_one():
+    rule = {"heat_sp": "21", "supply_temp": "62"}
+    column = under(rule, plant="radiators", weather="illinois", hvac={"prototype": "shop"})
+    for zone in ("front", "till", "back"):
+        np.testing.assert_allclose(column(zone).reshape(2, -1)[1, :24], 21, atol=0.2)
+
+
 def test_acting_ahead_gives_the_same_log_as_acting_step_by_step():
     scenario = Scenario().changed(plant="radiators", days=2, hvac={"minutes": 30})
     with closing(Simulation(scenario)) as simulation:

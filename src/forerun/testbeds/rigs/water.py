@@ -142,14 +142,14 @@ class RadiatorRig(WaterRig):
         emitter = {"emitter": scenario.building.emitter * oversize}
         building = scenario.building.model_copy(update=emitter)
         self.records = records = retrofit.with_radiators(
-            load(prototype.file, building, weather_file(scenario.weather))
+            load(prototype.file, building, weather_file(scenario.weather)), self.valves
         )
         self._heating = controls.setpoints(records, prototype, controls.HEATING)
         self._cooling = controls.setpoints(records, prototype, controls.COOLING)
         self.actuators = [schedule("supply"), *self._heating, *self._cooling]
         flows = [
             ("Baseboard Hot Water Mass Flow Rate", str(radiator[1]))
-            for radiator in of_class(records, retrofit.RADIATOR)
+            for radiator in of_class(records, retrofit.RADIATOR, retrofit.CONVECTOR)
         ]
         self.wire(dict(prototype.zones), flows, "Baseboard:EnergyTransfer")
 

@@ -9,6 +9,7 @@ BURNER, ELEMENT = "Coil:Heating:Fuel", "Coil:Heating:Electric"
 FURNACE, HEAT_PUMP = "AirLoopHVAC:UnitaryHeatCool", "AirLoopHVAC:UnitaryHeatPump:AirToAir"
 COMPRESSOR = "Coil:Heating:DX:SingleSpeed"
 RADIATOR = "ZoneHVAC:Baseboard:RadiantConvective:Water"
+CONVECTOR = "ZoneHVAC:Baseboard:Convective:Water"
 DESIGN_SUPPLY, DESIGN_DROP = 70, 15  # °C and K, at which radiators give the design load
 AIRING = 0.4  # air changes an hour, in place of the air handlers' outdoor air
 HVAC = (
@@ -43,23 +44,21 @@ def with_heat_pumps(records: list[Record]) -> list[Record]:
     return with_electric_coils(_renamed([*records, *added], FURNACE, HEAT_PUMP))
 
 
-def with_radiators(records: list[Record]) -> list[Record]:
-    """The envelope and its gains, with a radiator under each thermostat and no other plant."""
+def with_radiators(records: list[Record], valves: bool) -> list[Record]:
+    """The envelope and its gains, with an emitter under each thermostat and no other plant.
+
+    Behind valves they are convectors. EnergyPlus's radiant ones stick wide open in small zones
+    while a larger zone's valve throttles.
+    """
     kept = [record for record in records if not str(record[0]).startswith(HVAC)]
     zones = [str(thermostat[2]) for thermostat in of_class(kept, "ZoneControl:Thermostat")]
+    kind = CONVECTOR if valves else RADIATOR
     for zone in zones:
-        name = f"{zone} emitter"
-        floor = next(
-            surface[1]
-            for surface in of_class(records, "BuildingSurface:Detailed")
-            if (str(surface[2]).lower(), str(surface[4]).lower()) == ("floor", zone.lower())
-        )
-        rating: Record = [DESIGN_SUPPLY - DESIGN_DROP / 2, 0.063, "autosize", "autosize"]
         airing: Record = [zone, "always", "AirChanges/Hour", "", "", "", AIRING, 1, 0, 0, 0]
         kept += [
-            [RADIATOR, name, "radiators", "always", f"{name} in", f"{name} out", *rating, floor, 1],
+            _convector(zone) if valves else _radiator(records, zone),
             ["ZoneInfiltration:DesignFlowRate", f"{zone} airing", *airing],
-            *serve(zone, RADIATOR),
+            *serve(zone, kind),
         ]
     return [
         *kept,
@@ -69,8 +68,25 @@ def with_radiators(records: list[Record]) -> list[Record]:
         ["Sizing:Plant", "water", "Heating", DESIGN_SUPPLY, DESIGN_DROP],
         constant("always", 1),
         constant("supply", DESIGN_SUPPLY),
-        *water_loop(RADIATOR, [f"{zone} emitter" for zone in zones]),
+        *water_loop(kind, [f"{zone} emitter" for zone in zones]),
     ]
+
+
+def _convector(zone: str) -> Record:
+    name = f"{zone} emitter"
+    rating: Record = ["HeatingDesignCapacity", "autosize", "", "", "autosize", "autosize"]
+    return [CONVECTOR, name, "always", f"{name} in", f"{name} out", *rating, 0.001]
+
+
+def _radiator(records: list[Record], zone: str) -> Record:
+    name = f"{zone} emitter"
+    floor = next(
+        surface[1]
+        for surface in of_class(records, "BuildingSurface:Detailed")
+        if (str(surface[2]).lower(), str(surface[4]).lower()) == ("floor", zone.lower())
+    )
+    rating: Record = [DESIGN_SUPPLY - DESIGN_DROP / 2, 0.063, "autosize", "autosize"]
+    return [RADIATOR, name, "radiators", "always", f"{name} in", f"{name} out", *rating, floor, 1]
 
 
 def _renamed(records: list[Record], old: str, new: str) -> list[Record]:
