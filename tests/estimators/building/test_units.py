@@ -3,9 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from rc_plant import ZONES, RcPlant
+from rc_plant import LOGGERS, SIZES, ZONES, RcPlant
 
 import forerun
+from forerun.dynamics.fit.units.cluster import gather
+from forerun.dynamics.fit.units.units import clusters
+from forerun.dynamics.system.build import build_system
+from forerun.study.load import load_study
 
 SHORT = "max(occupied, ahead(occupied, 4))"
 MEASURES = {
@@ -56,6 +60,67 @@ def test_a_log_in_fahrenheit_gives_the_same_figures():
     frame = frame.with_columns(pl.col(*ZONES, "outdoor", *rule) * 1.8 + 32)
     fahrenheit = forerun.evaluate(study, frame, bootstrap=12).policies["new"].costs["elec"]
     assert fahrenheit.estimate == pytest.approx(celsius.estimate, rel=2e-3)
+
+
+def change(plant, cost, rule, edit=lambda study: None):
+    """The estimated and the true change in a cost."""
+    study = plant.study(new=rule)
+    edit(study)
+    result = forerun.evaluate(study, plant.frame(), bootstrap=12)
+    found = result.policies["new"].costs[cost].change.estimate
+    return found, plant.truth(**rule)[cost] - plant.truth()[cost]
+
+
+def test_lights_that_keep_the_setpoints_hours_do_not_hide_a_cold_floor(monkeypatch):
+    plant = RcPlant("water")
+    rules = {"heat_sp": "18 + (3 + trim) * hours", "supply": "55 - outdoor", "lights": "hours"}
+    monkeypatch.setitem(LOGGERS, "water", rules)
+
+    def water(told, air, admittance, pull, outdoor):
+        pull = pull + SIZES * (1.0 * 18 + 3 * told["lights"])
+        return RcPlant.water(plant, told, air, admittance + 1.0 * SIZES, pull, outdoor)
+
+    def unlogged(study):
+        del study["signals"]["actions"]["lights"], study["policies"]["new"]["rule"]["lights"]
+
+    plant.water = water
+    found, truth = change(plant, "elec", {"heat_sp": "21 + trim * hours"}, unlogged)
+    assert found == pytest.approx(truth, rel=0.15)
+
+
+def test_a_damper_that_waits_for_people_makes_an_earlier_start_cheap(monkeypatch):
+    plant = RcPlant("air")
+    waits = "100 * (1 - (hour < 12) * (1 - occupied))"
+    plant.given["hour"] = np.arange(len(plant.noise)) / 4 % 24
+    monkeypatch.setitem(LOGGERS, "air", LOGGERS["air"] | {"damper": waits})
+
+    def unlogged(study):
+        del study["signals"]["actions"]["damper"], study["policies"]["new"]["rule"]["damper"]
+        del study["equipment"]["plant"]["outdoor_air"]
+
+    earlier = "max(hours, ahead(hours, 8))"
+    rule = {"fans": earlier, "heat_sp": f"17 + (4 + trim) * {earlier}"}
+    found, truth = change(plant, "gas", rule, unlogged)
+    assert found == pytest.approx(truth, abs=4)  # with an open damper it would cost over 30
+
+
+def test_a_zone_that_starts_late_is_not_taken_for_a_weak_radiator():
+    plant = RcPlant("water")
+    setpoints = []
+
+    def water(told, air, admittance, pull, outdoor):
+        setpoints.append(told["heat_sp"])
+        own = np.array([min(setpoints[-9:]), told["heat_sp"]])
+        return RcPlant.water(plant, told | {"heat_sp": own}, air, admittance, pull, outdoor)
+
+    plant.water = water
+    log = load_study(plant.study(same={}), plant.frame()).log
+    system = build_system(log)
+    (record,) = gather(log, system, clusters(log, system)[0], []).model.records
+    late = (log.column("hours") > 0) & (log.column("hour") < 7)
+    assert record.waiting[1][late, 0].mean() > 0.8
+    assert record.waiting[1].sum() == record.waiting[1][late, 0].sum()
+    assert record.full[1][late, 0].mean() < 0.1 < record.full[1][late, 1].mean()
 
 
 def test_a_backtest_predicts_days_that_it_never_saw():

@@ -22,6 +22,11 @@ class Flows(NamedTuple):
     supply: Value
 
 
+def aired(now: Conditions, shut: Value, xp: ModuleType) -> Value:
+    """Outdoor air as a share of the usual. Many dampers stay shut while the building warms up."""
+    return now.outdoor_air * (1 - xp.minimum(shut, 1) * now.early)
+
+
 class Air(NamedTuple):
     ventilation: Value = 0.0  # the conductance of the usual outdoor air
     leakage: Value = 0.0  # what running adds with the damper shut; pressure can make it negative
@@ -32,11 +37,12 @@ class Air(NamedTuple):
     knee: Value = 1.0  # the load at which it is on for half of a step
     economiser: Value = 0.0  # the conductance of free cooling
     latent: Value = 0.0  # the share of cooling added by 10 g/kg of moisture outdoors
+    shut: Value = 0.0  # the share of outdoor air that it keeps out until people come
     exponent: Value = 0.0  # 1 where a supply temperature sets its capacity, as in a fan coil
     usual: Value = 30.0  # K from that supply to the zone
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
-        conductance = now.running * (self.ventilation * now.outdoor_air + self.leakage)
+        conductance = now.running * (self.ventilation * aired(now, self.shut, xp) + self.leakage)
         return conductance * now.outdoor + now.running * self.fan * self.warmth, conductance
 
     def reach(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
@@ -71,6 +77,7 @@ PRIORS = {
     "knee": Prior(1.0, 1.0, 0.05),
     "economiser": Prior(0.05, 0.2),
     "latent": Prior(0.25, 0.2),
+    "shut": Prior(0.0, 0.5),
 }
 # With no hours of its own, a fan runs for as long as the load asks. A log of full bursts could not
 # show that, and a steep rise would charge a steady small load for a whole fan.

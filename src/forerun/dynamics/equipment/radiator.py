@@ -36,6 +36,7 @@ class Radiator(NamedTuple):
     pipes: Value = 0.0  # conductance from the pipes into the room
     loss: Value = 0.0  # and from the pipes to nowhere
     fan: Value = 0.0  # a pump's or a fan coil's power
+    rated: Value = 0.0  # its heat at the usual difference, with the valve wide open
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
         return self.pipes * now.opening * now.supply, self.pipes * now.opening
@@ -61,6 +62,7 @@ class Radiator(NamedTuple):
 
 WATER = {
     "exponent": Prior(1.15, 0.12, 0.9),
+    "rated": Prior(5.0, 5.0, 0.0, 2.0),
     "pipes": Prior(0.0, 0.001),
     "loss": Prior(0.0, 0.0015),
 }

@@ -23,6 +23,7 @@ class Conditions(NamedTuple):
     supply: Value
     outdoor_air: Value  # as a share of the usual
     opening: Value  # of a valve or a power command, from 0 to 1
+    early: Value  # 1 in the hours before people come
 
 
 class Loads(NamedTuple):

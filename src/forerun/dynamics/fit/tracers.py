@@ -30,6 +30,7 @@ RATES = {
 CO2 = {name: RATES[name] for name in Tracer._fields[:4]} | {"outdoors": (420.0, 0.1)}
 MOISTURE = RATES | {"outdoors": (1.0, 0.15), "dew": (0.7, 0.3)}
 WET_COIL = {"coil": (0.7, 1.0), "dew": (0.95, 0.1)}  # an air handler cools whenever it runs
+AIRED_OUT = 480.0  # ppm: a room that falls below this shows what its sensor reads outdoors
 FOLDS = 4
 
 
@@ -83,12 +84,17 @@ def _beside(log: Log, system: System, name: str, siblings: Sequence[str]) -> str
 
 
 def _releases(log: Log, system: System) -> Float[np.ndarray, "rows columns"]:
-    """When people may be in: by the hour, on workdays and at weekends, and as logged."""
-    apart = np.abs((log.column("hour")[:, None] - np.arange(0, 24, 2) + 12) % 24 - 12)
-    hours, working = np.maximum(1 - apart / 2, 0), log.column("weekday")[:, None] < 5
+    """When people may be in: by the hour on workdays, Saturdays and Sundays, and as logged.
+
+    Timetables move in steps. A smoother one would leave its misfit to the air change rates.
+    """
+    hour, day = log.column("hour").astype(int), np.maximum(log.column("weekday") - 4, 0).astype(int)
+    hours = np.eye(72)[24 * day + hour]
     people = [n for n in system.weather.others if system.quantities.get(n) == "occupancy"]
-    present = log.column(people[0])[:, None] / np.abs(log.column(people[0])).max() if people else 1
-    return np.column_stack([hours * present * working, hours * present * ~working, hours[:, ::2]])
+    if people:
+        present = np.abs(log.column(people[0]))[:, None] / np.abs(log.column(people[0])).max()
+        hours = np.column_stack([hours * present, np.eye(24)[hour] * (1 - present)])
+    return hours[:, hours.any(0)]
 
 
 def _fit(
@@ -104,6 +110,8 @@ def _fit(
     priors, releases = MOISTURE if moist else CO2, _releases(log, system)
     if moist and any(part.kind == "vav" for part in system.parts):
         priors = priors | WET_COIL
+    if not moist and (lowest := float(np.quantile(level, 0.01))) < AIRED_OUT:
+        priors = priors | {"outdoors": (max(lowest, 1.0), 0.02)}
     medians, spreads = np.array(list(priors.values())).T
     medians = medians * [log.step / 3600 if name in RATES else 1 for name in priors]
     fresh = (log.age == 0) | (log.day != previous(log, log.day))
@@ -116,7 +124,7 @@ def _fit(
             | dict(zip(priors, values, strict=True))
         )
 
-    def errors(scores: np.ndarray, fitted: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def errors(scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
         kept, brought, retained = np.broadcast_arrays(*law(scores).step(level, air, moist), level)[
             :3
         ]
@@ -125,17 +133,23 @@ def _fit(
         band = np.zeros((2, len(log)), order="F")
         band[1, :-1] = -kept[:-1] * ~fresh[1:]
         runs = dtbtrs(band, drives, uplo="L", diag="U")[0]
-        own, rest = runs[fitted, 1:], level - runs[:, 0]
+        own, rest = runs[:, 1:] * weight[:, None], level - runs[:, 0]
         gram = own.T @ own
         root = np.linalg.cholesky(gram + 1e-6 * np.trace(gram) * np.eye(len(gram)))
-        return runs[:, 1:] @ nnls(root.T, np.linalg.solve(root, own.T @ rest[fitted]))[0] - rest
+        return runs[:, 1:] @ nnls(root.T, np.linalg.solve(root, (weight * rest) @ own))[0] - rest
 
-    # Errors last for hours, so a day counts as four readings.
-    weight = np.sqrt(4 / log.steps_per_day) / (0.15 * level.std() + 1e-9)
-    best = least_squares(lambda x: np.r_[weight * errors(x), x], 0 * medians, xtol=1e-3, ftol=1e-3)
-    slopes, residual = best.jac[: len(log)], best.fun[: len(log)]
-    noise = max(float(residual @ residual) / (4 * len(log.dates)), 0.2)
-    hessian = slopes.T @ slopes / noise + np.eye(len(medians))
+    # Errors last for hours, so a day counts as four readings. Then, a day on which a window or an
+    # economiser was open counts for less, and the rest as much as they fit.
+    scores, size = 0 * medians, np.full(len(log), 0.15 * level.std() + 1e-9)
+    for _ in range(2):
+        weight = np.sqrt(4 / log.steps_per_day) / size
+        best = least_squares(
+            lambda x, w: np.r_[w * errors(x, w), x], scores, xtol=1e-3, ftol=1e-3, args=(weight,)
+        )
+        scores, slopes, residual = best.x, best.jac[: len(log)], best.fun[: len(log)]
+        by_day = np.sqrt(np.bincount(log.day, (residual / weight) ** 2) / np.bincount(log.day))
+        size = np.maximum(by_day, max(np.median(by_day), 0.03 * level.std(), 1e-9))[log.day]
+    hessian = slopes.T @ slopes + np.eye(len(medians))
     draws = best.x + rng.multivariate_normal(0 * medians, np.linalg.inv(hessian), models)
     unseen = np.zeros(len(log))
     for own in np.array_split(np.arange(block.max() + 1), FOLDS):
@@ -143,5 +157,5 @@ def _fit(
         kept = slopes[~rows]
         gradient = kept.T @ residual[~rows] + best.x
         scores = best.x - np.linalg.solve(kept.T @ kept + np.eye(len(medians)), gradient)
-        unseen[rows] = errors(scores, ~rows)[rows]
+        unseen[rows] = errors(scores, weight * ~rows)[rows]
     return law(draws), unseen

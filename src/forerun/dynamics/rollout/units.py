@@ -22,6 +22,7 @@ from forerun.dynamics.zones.lags import advance
 from forerun.dynamics.zones.tracer import Airflow
 
 ECONOMISER_LIMIT = 18.0  # °C
+COIL_DROP = 12.0  # K: a coil of fixed capacity runs colder, and dries more, in a cooler room
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Wiring:
 
     signs: tuple[int, ...]  # of its thermostats: 1 heats and -1 cools
     slopes: tuple[float, float]  # of its sources' capacities, for each kelvin outdoors
+    cycling_coil: bool  # so that no supply temperature is held
     degree: float  # a kelvin on the log's scale
     zero: float  # and 0 °C
 
@@ -52,6 +54,11 @@ class Wiring:
             for sign, own, slope in both
         }
 
+    def airflow(self, now: Conditions, cooling: Any) -> Airflow:
+        economising = cooling * now.running * (now.outdoor < ECONOMISER_LIMIT)
+        coil = now.zone - COIL_DROP if self.cycling_coil else now.supply
+        return Airflow(now.running, now.outdoor_air, cooling, now.moisture, coil, economising)
+
 
 def draws(
     law: UnitLaw,
@@ -69,11 +76,6 @@ def draws(
         cooling.draw(loads.cooling, loads.cold, outdoor, xp),
         loads.fan,
     ]
-
-
-def airflow(now: Conditions, cooling: Any, xp: ModuleType) -> Airflow:
-    economising = cooling * now.running * (now.outdoor < ECONOMISER_LIMIT)
-    return Airflow(now.running, now.outdoor_air, cooling, now.moisture, now.supply, economising)
 
 
 class Step(NamedTuple):
@@ -191,7 +193,7 @@ def _twice(
         drawn = draws(*model[:3], mean, now.outdoor, now.moisture, jnp)
         power = jnp.concatenate(jnp.broadcast_arrays(*map(once, drawn))) * size
         sides = jnp.stack([heat[sign] for sign in wiring.signs])
-        return _Outcome(end, sides, power, airflow(now, heat[-1], jnp))
+        return _Outcome(end, sides, power, wiring.airflow(now, heat[-1]))
 
     gained, conductance = model.law.exchange(was, jnp)
     heat = sum(sign * each for sign, each in zip(wiring.signs, row.heat, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from forerun.dynamics.equipment.air import UNSEEN, Air
+from forerun.dynamics.equipment.boiler import THROTTLED
 from forerun.dynamics.equipment.emitter import Emitter
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.equipment.vav import Vav
@@ -18,7 +19,7 @@ from forerun.dynamics.fit.units.parameters import Parameters
 from forerun.dynamics.fit.units.posterior import Problem
 from forerun.dynamics.fit.units.regimes import find_regimes, steadied
 from forerun.dynamics.fit.units.thermostats import Landing
-from forerun.dynamics.fit.units.units import SETPOINTS, Unit
+from forerun.dynamics.fit.units.units import SETBACK, SETPOINTS, Unit
 from forerun.dynamics.fit.units.weighing import FORMS, Periods
 from forerun.dynamics.fit.units.zones import Columns, HeldZone
 from forerun.dynamics.rollout.units import Wiring
@@ -79,12 +80,11 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     records = [_record(log, unit, names, start, end) for unit in units]
     landings, cycles = find_regimes(log, records, readings, meters)
     steady = steadied(log, records, landings, start)
-    hours = np.max([each.serves * each.now.running for each in records], axis=0)
+    hours = np.max([each.serves * _hours(each, end) for each in records], axis=0)
+    calm = dict(zip(names, (log.matrix(names) + (steady - start) * system.degree).T, strict=True))
     zones = [
-        HeldZone(
-            (name,), system.neighbours[name], log.column(name) + moved, system.weather, True, own
-        )
-        for name, moved, own in zip(names, (steady - start).T * system.degree, hours.T, strict=True)
+        HeldZone((name,), system.neighbours[name], calm[name], system.weather, True, own, calm)
+        for name, own in zip(names, hours.T, strict=True)
     ]
     people = {name for name, each in system.quantities.items() if each == "occupancy"}
     everywhere: dict[object, np.ndarray] = {each: each.sign * each.heat for each in near}
@@ -161,9 +161,22 @@ def _record(
         fixed["law"]["fan"] = 1.0
     if unit.law is Air and "supply_temp" in unit.part.controls:
         fixed["law"]["exponent"] = 1.0
+    heating = unit.source(1)
+    if unit.part.kind == "water" and heating and heating.by == "boiler":
+        fixed[1]["throttled"] = THROTTLED
     if unit.law is not Vav:
         fixed["law"]["usual"] = max(float(np.quantile(np.abs(now.supply - start), 0.7)), 1.0)
     return Record(unit, np.isin(zones, unit.zones), now, gap, {}, fixed)
+
+
+def _hours(record: Record, end: np.ndarray) -> np.ndarray:
+    """When its zones are in use: as its fans run, or else while the setpoint is not set back."""
+    if "running" in record.unit.part.controls:
+        return np.asarray(record.now.running)
+    sign = record.unit.wiring.signs[0]
+    aim = sign * end - record.gap[sign]
+    low, high = np.quantile(aim, [0.1, 0.9], axis=0)
+    return (high - low >= SETBACK) & (aim > (low + high) / 2)
 
 
 def _resting(records: list[Record], meter: str) -> np.ndarray:

@@ -5,12 +5,13 @@ meters. Both are equations on logged temperatures, so the fit needs no simulatio
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from forerun.dynamics.equipment.radiator import Radiator
 from forerun.dynamics.equipment.source import SourceLaw
 from forerun.dynamics.equipment.sources import source_law
 from forerun.dynamics.equipment.unit import Conditions, UnitLaw
@@ -33,11 +34,16 @@ class Record:
     gap: dict[int, ByZone]  # by sign: how far each zone ends on the easy side of its setpoint
     may: dict[int, Bool[np.ndarray, "rows zones"]]  # where its thermostat may have been at work
     fixed: dict[object, dict[str, float]]  # parameters of "law", 1 and -1 that the log sets alone
+    # Where a radiator's valve was wide open, so that the water alone set its heat.
+    full: dict[int, Bool[np.ndarray, "rows zones"]] = field(default_factory=dict)
+    # Where a zone was still held at its earlier setpoint.
+    waiting: dict[int, Bool[np.ndarray, "rows zones"]] = field(default_factory=dict)
 
     def on(self, rows: np.ndarray) -> "Record":
         now = Conditions(*(np.asarray(each)[rows] for each in self.now))
-        gap, may = ({sign: each[rows] for sign, each in d.items()} for d in (self.gap, self.may))
-        return Record(self.unit, self.serves, now, gap, may, self.fixed)
+        by_sign = self.gap, self.may, self.full, self.waiting
+        gap, may, full, waiting = ({s: each[rows] for s, each in d.items()} for d in by_sign)
+        return Record(self.unit, self.serves, now, gap, may, self.fixed, full, waiting)
 
     def priors(self) -> dict[object, Mapping[str, Any]]:
         sources = {sign: source_law(self.unit.source(sign), sign > 0)[1] for sign in (1, -1)}
@@ -86,6 +92,11 @@ class Model:
     def idle(self) -> Bool[np.ndarray, "rows zones"]:
         return ~np.any([may for each in self.records for may in each.may.values()], axis=0)
 
+    @property
+    def known(self) -> Bool[np.ndarray, "rows zones"]:
+        """Where a zone's heat is known without a meter."""
+        return np.any([self.idle, *(full for e in self.records for full in e.full.values())], 0)
+
     def values(self, vector: np.ndarray) -> dict[object, np.ndarray]:
         return {name: vector[index] for name, index in self.parameters.index.items()}
 
@@ -111,7 +122,13 @@ class Model:
         least, most = (
             np.where(count[-sign] > 0, np.inf, SLACK * (count[sign] > 0)) for sign in (1, -1)
         )
-        return Zones(active - np.clip(active, -least, most), passive, demand, flows)
+        given = np.clip(active, -least, most)
+        for law, each in zip(laws, self.records, strict=True):
+            for sign, full in each.full.items():
+                assert isinstance(law, Radiator)
+                rated = sign * law.rated * law.reach(each.now)[(1 - sign) // 2]
+                given = np.where(full & (count[sign] == 1), rated, given)
+        return Zones(active - given, passive, demand, flows)
 
     def means(self, values: Mapping[object, Any], flows: list[Any]) -> list[Any]:
         sizes = [values["size"] * each.serves for each in self.records]

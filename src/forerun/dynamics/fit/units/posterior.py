@@ -111,7 +111,7 @@ class Problem:
     def descend(self, vector: np.ndarray, steps: int) -> np.ndarray:
         for _ in range(steps):
             self.filters = self.periods.filters(
-                self.errors(vector), self.model.idle, self.readings, self.resolved
+                self.errors(vector), self.model.known, self.readings, self.resolved
             )
             around = Linearised(self, vector)
             step, before = around.step(), self.loss(vector, around.residuals)

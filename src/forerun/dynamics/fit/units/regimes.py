@@ -9,7 +9,7 @@ from forerun.dynamics.fit.resolution import resolution, windows
 from forerun.dynamics.fit.units.meters import base_spread
 from forerun.dynamics.fit.units.model import Record
 from forerun.dynamics.fit.units.thermostats import REACH, Landing, lasting
-from forerun.dynamics.fit.units.units import Unit
+from forerun.dynamics.fit.units.units import SETBACK, Unit
 from forerun.dynamics.zones.lags import following, previous
 from forerun.logs.log import Log
 
@@ -20,7 +20,7 @@ BURST_HOURS = 1.5  # a unit that cycles after hours runs on past its setpoint fo
 def find_regimes(
     log: Log, records: list[Record], readings: np.ndarray, meters: tuple[str, ...]
 ) -> tuple[dict[Side, list[Landing]], dict[Side, bool | None]]:
-    """Fill in each record's `may`. Also, where its zones land, and whether it works after hours."""
+    """Fill in each record's rows. Also, where its zones land, and if it works after hours."""
     landings, cycles = {}, dict[Side, bool | None]()
     for each in records:
         unit, serves = each.unit, each.serves
@@ -30,12 +30,12 @@ def find_regimes(
             nearer = (gap < each.gap.get(-sign, np.inf)) | (gap < 0.5)
             watched = nearer & ~(off & scheduled & ~off.all(0))
             own = landings[unit, sign] = [
-                Landing.of(log, *zone, resolution(start))
-                for *zone, start in zip(gap.T, watched.T, np.asarray(each.now.zone).T, strict=True)
+                Landing.of(log, gap[:, zone], watched[:, zone], resolution(start))
+                for zone, start in enumerate(np.asarray(each.now.zone).T)
             ]
             shown = unit.meters[(1 - sign) // 2]
             reading = readings[:, [meters.index(name) for name in shown]].sum(1)
-            reach = np.array([landing.reach for landing in own])
+            reach, noise = np.array([(landing.reach, landing.noise) for landing in own]).T
             if reading.any() and serves.sum() == 1:
                 # A meter of its own shows a zone's heat, wherever in the zone the sensor may be.
                 reach[:] = REACH
@@ -44,7 +44,7 @@ def find_regimes(
                 reach = np.maximum(reach, _overshoot(nearest, reading, resting))
             # Noise takes a held zone past any tolerance now and then, but not for long.
             near = maximum_filter1d(gap < reach, 3, 0)
-            may = serves & near & nearer & (gap < reach + np.array([each.noise for each in own]))
+            may = serves & near & nearer & (gap < reach + noise)
             cycles[unit, sign] = True
             if scheduled:
                 asked = serves & off & (gap < 0.1)
@@ -59,8 +59,31 @@ def find_regimes(
                 may = may & ~off if cycles[unit, sign] is False else may | bursts
             silent = lasting(log, reading < 0.005 * np.quantile(reading, 0.99))
             silent &= all(windows(log, name) is None for name in shown)  # a counter may only lag
-            each.may[sign] = may & ~silent[:, None]
+            late, spare = _late(log, sign * np.asarray(each.now.zone), gap, noise)
+            # Where every zone is late, the emitters may only be slow.
+            waiting = late & ~late[:, serves].all(1, keepdims=True) & (spare > -2 * noise)
+            each.may[sign] = may & ~silent[:, None] & ~(waiting & (spare > 2 * noise))
+            each.waiting[sign] = waiting & each.may[sign]
+            if "rated" in unit.priors:
+                short = [-2 * z.noise - 0.1 if z.sharp else -REACH for z in own]
+                each.full[sign] = each.may[sign] & (gap < short) & ~late
     return landings, cycles
+
+
+def _late(
+    log: Log, start: np.ndarray, gap: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a zone has yet to answer a raised setpoint, as if on a clock of its own.
+
+    Also, how far it is past the setpoint that it had before.
+    """
+    end, row = following(log, start), np.arange(len(log))[:, None]
+    aim, before = end - gap, previous(log, end - gap)
+    raised = np.maximum.accumulate(row * (aim > before + SETBACK))
+    then, earlier = (np.take_along_axis(each, raised, 0) for each in (start, before))
+    answered = (end > then + noise) | (gap > -SETBACK) | (log.age == 0)[:, None]
+    late = raised > np.maximum.accumulate(row * answered)
+    return late, end - earlier
 
 
 def _overshoot(nearest: np.ndarray, reading: np.ndarray, off: np.ndarray) -> float:

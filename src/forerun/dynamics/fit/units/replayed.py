@@ -17,7 +17,7 @@ from forerun.dynamics.fit.units.model import Record, Zones
 from forerun.dynamics.fit.units.search import Posterior
 from forerun.dynamics.fit.units.thermostats import Loop, fit_loop
 from forerun.dynamics.fit.units.units import Unit
-from forerun.dynamics.rollout.units import Logged, Members, airflow
+from forerun.dynamics.rollout.units import Logged, Members
 from forerun.dynamics.zones.lags import following, in_series
 from forerun.dynamics.zones.tracer import Airflow
 
@@ -147,6 +147,7 @@ def _unit(
                 demand[sign][:, zone],
                 np.broadcast_to(reach[sign], shape)[:, zone],
                 running[:, zone],
+                record.waiting[sign][:, zone],
             )
             for zone in places
         ]
@@ -203,7 +204,7 @@ def _unit(
     air = Airflow(
         *(
             np.broadcast_to(each, shape)[:, places].mean(1)
-            for each in airflow(record.now, cooled, np)
+            for each in unit.wiring.airflow(record.now, cooled)
         )
     )
     by_state = np.zeros((len(log.signals.states), len(log)))

@@ -50,10 +50,7 @@ def search(
         vector = _try(problem, problem.descend(vector, 2), doubt)
     vector = problem.descend(vector, 3)
     shifts = np.zeros((forms, len(resamples)))
-    # Air units mostly serve low buildings on a slab, and their logs show its loss well enough.
-    if outdoors and all(
-        each.unit.part.kind in ("water", "direct") for each in cluster.model.records
-    ):
+    if outdoors and ground.doubtful(cluster):
         outdoors = ground.loss(cluster, vector, "outdoor") + 1e-3
         quantiles = (rng.permutation(shifts.size).reshape(shifts.shape) + 0.5) / shifts.size
         losses = outdoors * ground.ratios(

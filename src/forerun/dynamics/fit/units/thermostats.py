@@ -32,7 +32,7 @@ class Landing:
         near = np.sort(gap[np.abs(gap) < REACH])
         if len(near) < 20:
             return cls(0.0, 0.15, True, step)
-        found = []
+        found: list[Landing] = []
         for count in (len(near) // 4, max(len(near) // 20, 10)):  # it may seldom be needed
             inside = near if not found else near[np.abs(near) < 0.6]
             if len(inside) <= count:
@@ -83,6 +83,7 @@ def fit_loop(
     heat: np.ndarray,
     reach: np.ndarray,
     running: np.ndarray,
+    waiting: np.ndarray,
 ) -> Loop:
     busy = (heat > 0) & (reach > 0.3 * np.quantile(reach, 0.9))
     load = heat / np.maximum(reach, 1e-3)
@@ -98,8 +99,8 @@ def fit_loop(
     if (law.droop or not landing.sharp) and busy.any():
         tolerance = max(tolerance, 2.5 * float(np.median(np.abs(held - offset)[busy])))
     behind = held < offset - 1.5 * tolerance
-    flat_out = behind & busy & (load > 0.5 * top)
-    saturated = flat_out | lasting(log, behind)
+    flat_out = behind & busy & (load > 0.5 * top) & ~waiting
+    saturated = flat_out | (lasting(log, behind) & ~waiting)
     known = flat_out.sum() > 8
     low, capacity, high = np.quantile(load[flat_out], [0.35, 0.6, 0.85]) if known else [top] * 3
     error = float(np.clip((high - low) / capacity / 2, 0.01, 0.2)) if known else None
@@ -107,6 +108,7 @@ def fit_loop(
     holding = ((heat > 0) | behind) & ~saturated
     # A trace of heat may be the fit's error, and a zone far past its aim is there for another's.
     telling = holding & (behind | (load > TRACE * top)) & (gap < landing.reach + landing.noise)
+    telling &= ~waiting
     usual = {}
     for mode in (False, True):
         errors = held[telling & (running == mode)]

@@ -114,6 +114,7 @@ def _unit(log: Log, system: System, parts: list[Part], meters: tuple[tuple[str, 
     wiring = Wiring(
         signs=tuple(sign for sign, key in SETPOINTS.items() if key in part.controls),
         slopes=(CAPACITY_SLOPE if pumps else 0.0, DX_SLOPE if chills else 0.0),
+        cycling_coil=part.kind != "vav" and "supply_temp" not in part.controls,
         degree=system.degree,
         zero=float(-system.celsius(np.zeros(())) * system.degree),
     )
@@ -149,7 +150,10 @@ def _controls(log: Log, system: System, part: Part) -> dict[str, Expression]:
         ),
         "outdoor_air": number(1.0),
         "opening": number(1.0),
+        "early": number(0.0),
     }
+    if part.kind == "air" and "running" in given and "outdoor_air" not in given:
+        found["early"] = _early(log, system)
     if "outdoor_air" in given:
         rates, on = log.evaluate(given["outdoor_air"]), log.evaluate(found["running"]) != 0
         usual = float(rates[on].mean() if on.any() else rates.mean())
@@ -169,6 +173,16 @@ def _hours(log: Log, system: System, part: Part) -> Expression | None:
         return None
     tree = call("greater" if sign > 0 else "less", setpoint.tree, Number((low + high) / 2))
     return replace(setpoint, tree=tree)
+
+
+def _early(log: Log, system: System) -> Expression:
+    """The hours of the morning in which nobody has come yet."""
+    people = [n for n in system.weather.others if system.quantities.get(n) == "occupancy"]
+    if not people:
+        return Expression("early", Number(0.0))
+    few = 0.1 * float(np.quantile(log.column(people[0]), 0.95))
+    tree = template("a <= few and hour < 12", {"a": people[0], "hour": "hour"}, {"few": few})
+    return Expression("early", tree)
 
 
 def _moisture(log: Log, system: System) -> Expression:

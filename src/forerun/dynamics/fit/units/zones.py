@@ -1,7 +1,7 @@
 """The heat balance of a zone under a thermostat, solved for the heat that it must have had."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,9 +45,12 @@ class HeldZone(Group):
 
     # Lights and people tend to keep the plant's hours, so the plant must not take their credit.
     hours: np.ndarray
+    # Its neighbours' temperatures, steadied as its own is, or their cycles would pass for its mass.
+    beside: Mapping[str, np.ndarray]
 
     def terms(self, log: Log, rows: np.ndarray | slice = slice(None)) -> Terms:
-        terms = super().terms(log, rows)
+        beside = {name: each[rows] for name, each in self.beside.items()}
+        terms = super().terms(replace(log, columns={**log.columns, **beside}), rows)
         turn, year = log.column("hour") * np.pi / 12, log.column("@date") * 2 * np.pi / 365.25
         daily = np.column_stack([np.ones(len(log)), np.cos(turn), np.sin(turn)])
         terms.add("saturdays", (log.column("weekday") == 5)[:, None] * daily)
