@@ -81,7 +81,7 @@ def _late(
     aim, before = end - gap, previous(log, end - gap)
     raised = np.maximum.accumulate(row * (aim > before + SETBACK))
     then, earlier = (np.take_along_axis(each, raised, 0) for each in (start, before))
-    answered = (end > then + noise) | (gap > -SETBACK) | (log.age == 0)[:, None]
+    answered = (end > then + 2 * noise) | (gap > -SETBACK) | (log.age == 0)[:, None]
     late = raised > np.maximum.accumulate(row * answered)
     return late, end - earlier
 
