@@ -33,9 +33,14 @@ class Stage(NamedTuple):
     costs: Mapping[str, Cost]
 
     @property
+    def lanes(self) -> int:
+        """How many candidates times models can be traced at once."""
+        return MOST_VALUES // (len(self.log) * len(self.log.signals.simulated))
+
+    @property
     def room(self) -> int:
-        """How many candidates can be traced at once."""
-        return MOST_VALUES // (len(self.log) * len(self.log.signals.simulated) * TRACED_MODELS)
+        """How many candidates that is. With none, each gets its typical model and fewer others."""
+        return self.lanes // TRACED_MODELS
 
 
 @dataclass(eq=False)
@@ -65,14 +70,18 @@ def summarised(run: Simulation, typical: int) -> Trace:
 
 def traces(candidates: Sequence[Traceable]) -> list[Trace]:
     """Those that must be run again share one stage."""
-    lacking = {str(i): each for i, each in enumerate(candidates) if each.trace is None}
-    if stage := next((each.stage for each in lacking.values()), None):
-        log, rows = stage.log, np.arange(len(stage.log))
-        models = stage.models.take(np.arange(min(TRACED_MODELS, len(stage.models))))
-        policies = [(key, each.policy) for key, each in lacking.items() if each.policy is not None]
-        costs, size = dict(list(stage.costs.items())[:1]), max(stage.room, 1)
-        for start in range(0, len(policies), size):
-            chosen = dict(policies[start : start + size])
-            for key, run in simulate(log, models, whole_log(log), chosen, costs, rows):
-                lacking[key].trace = summarised(run, lacking[key].typical)
+    lacking = [each for each in candidates if each.trace is None]
+    if stage := next((each.stage for each in lacking), None):
+        log, size = stage.log, max(stage.room, 1)
+        costs = dict(list(stage.costs.items())[:1])
+        for start in range(0, len(lacking), size):
+            batch = lacking[start : start + size]
+            first = 0 if stage.room else batch[0].typical
+            models = np.roll(np.arange(min(TRACED_MODELS, len(stage.models))), -first)
+            chosen = stage.models.take(models[: max(stage.lanes, 1)])
+            policies = {str(i): it.policy for i, it in enumerate(batch) if it.policy is not None}
+            for key, run in simulate(
+                log, chosen, whole_log(log), policies, costs, np.arange(len(log))
+            ):
+                batch[int(key)].trace = summarised(run, batch[int(key)].typical - first)
     return [each.trace or {} for each in candidates]
