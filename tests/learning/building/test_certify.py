@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import jax
@@ -11,7 +12,8 @@ from forerun.core.estimates import Estimate
 from forerun.core.parser import parse
 from forerun.core.signals import CLOCK, Read
 from forerun.estimators.building.assessment import Assessment
-from forerun.learning.building.certify import Target, Trial, certify
+from forerun.estimators.building.baseline import baseline
+from forerun.learning.building.certify import Target, Trial, best_of, certify
 from forerun.learning.building.context import choose_context, context_of
 from forerun.learning.building.costs import softened
 from forerun.learning.building.forecasts import misled, with_forecasts
@@ -42,6 +44,28 @@ def trial(*rungs, limit=10.5, unsafe=()):
 )
 def test_rungs_are_tested_in_order_until_one_fails(rungs, outcome):
     assert certify([0, 1, 2], trial(*rungs), trial(*rungs), ["heat"]) == outcome
+
+
+def test_the_last_of_a_limit_is_not_spent_for_next_to_nothing():
+    rungs = trial((90.3, 5), (90, 10.4))
+    assert certify([0, 1], rungs, rungs, ["heat"]) == (0, "certified")
+
+
+def test_a_known_rule_is_certified_where_the_searched_ones_fail():
+    rungs = trial((90, 11), (80, 12), (95, 9), (70, 13))
+    assert best_of([[0, 1], [2], [3]], rungs, rungs, ["heat"]) == (2, "certified")
+    assert best_of([[0, 1], [3]], rungs, rungs, ["heat"]) == (0, "limits")
+
+
+def test_a_limit_falls_all_the_way_with_todays_cost_only_where_the_weather_sets_it():
+    log, dates = two_zone_log(days=30), np.arange(30)
+    log = replace(log, columns={**log.columns, "north": 1.0 * log.day})
+    costs = {"comfort": Cost(parse("north", "test", log.signals.names))}
+    today = baseline(log, costs)
+    target, quiet = Target(dates >= 0, today, today), dates < 3
+    shuffled = (dates * 13 % 30 - 15.0) ** 2
+    limits = [target.on(quiet, log, costs, x).limits["comfort"] for x in (None, shuffled, -dates)]
+    assert np.divide(limits, today["comfort"]) == pytest.approx([0.6, 0.6, 1 / 14.5], rel=0.02)
 
 
 def test_a_pass_on_the_training_days_is_not_enough():

@@ -12,9 +12,13 @@ from forerun.core.costs import Cost
 from forerun.core.equipment import Part
 from forerun.core.safeguards import Safeguards
 from forerun.core.signals import AS_LOGGED, Signals
+from forerun.dynamics.fit.building import fit_building
+from forerun.dynamics.rollout.episodes import whole_log
+from forerun.dynamics.rollout.simulate import simulate
 from forerun.dynamics.system.build import build_system
 from forerun.dynamics.system.system import System, Weather
 from forerun.estimators.building.baseline import baseline
+from forerun.learning.building.problem import weakened
 from forerun.learning.building.rules.knobs import Family
 from forerun.learning.building.rules.language import Language
 from forerun.learning.building.rules.sequences import Sequences, roles_of
@@ -76,10 +80,10 @@ def safety_for(limited=COMFORT, **options):
     return Safety.of(LOG, SYSTEM, Safeguards(**options), [cost(limited)], needed), needed
 
 
-def family_for(limited):
+def family_for(limited, **more):
     safety, needed = safety_for(limited)
     roles, dear = roles_of(tuple(ACTIONS), SYSTEM.parts, []), dear_hours(LOG, [cost(BILL)])
-    return Family(LANGUAGE, Sequences(LANGUAGE, safety, roles, {}, needed, dear))
+    return Family(LANGUAGE, Sequences(LANGUAGE, safety, roles, {}, needed, dear, **more))
 
 
 def settings_of(family, count):
@@ -109,6 +113,21 @@ def test_the_rule_that_is_searched_is_the_rule_that_is_printed(limited):
             _, searched = policy.act(None, {read: LOG.read(read) for read in policy.reads}, False)
         for values, printed in zip(searched, family.printed(setting), strict=True):
             assert np.allclose(values, LOG.evaluate(printed), atol=1e-9), printed.text
+
+
+def test_a_known_rule_is_one_of_the_family():
+    known = [dict.fromkeys(ACTIONS, "10 + hour / 4"), {"heat": "20", "air": "11 + people"}]
+    family = family_for(COMFORT, known=known)
+    first, second = (family.printed(each) for each in family.write.known_settings(family))
+    assert [each.text for each in first] == list(known[0].values())
+    assert [each.text for each in second] == list((known[0] | known[1]).values())
+
+
+def test_an_idle_setpoint_that_starts_the_fan_changes_only_its_hours():
+    family = family_for(COMFORT, timed=["heat"])
+    runs = [LOG.evaluate(family.printed(each)[0]) for each in settings_of(family, 6)]
+    assert set(np.unique(runs)) == {16, 21} and len({each.sum() for each in runs}) > 1
+    assert (np.array(runs)[:, LOG.column("people") > 0] == 21).all()
 
 
 def broken_by(safety, **texts):
@@ -174,3 +193,16 @@ def test_an_operators_hand_is_not_taken_for_a_controller():
     log = replace(LOG, signals=replace(LOG.signals, actions={"fcu": (0, 9), "heat": (10, 23)}))
     log = replace(log, columns={**log.columns, "room": log.columns["hall 1"], "co2": LOG.age})
     assert list(todays_rules(Language(log), SYSTEM)) == ["heat"]
+
+
+def test_a_weakened_plant_runs_out_sooner_but_repeats_the_log():
+    building, today = RcBuilding("thermostat", days=14), "where(ahead(occupied, 6), 21, 16)"
+    (action,) = building.study()["signals"]["actions"]
+    rules = {"today": today, "late": "where(ahead(occupied, 1), 23, 12)"}
+    tables = {"policies": {name: {"rule": {action: text}} for name, text in rules.items()}}
+    study = load_study(building.study() | tables, building.frame({action: today}))
+    log, costs = study.log, {"warmth": Cost(Language(study.log).parse("zone * occupied"))}
+    models = fit_building(log, members=12).ensemble.take(np.zeros(4, int))
+    runs = dict(simulate(log, weakened(models), whole_log(log), study.policies, costs))
+    same, late = (runs[name].daily["warmth"].sum(0) for name in rules)
+    assert same == pytest.approx(same[0]) and late[0] < late[1] == pytest.approx(late[3])

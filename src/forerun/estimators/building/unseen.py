@@ -15,6 +15,7 @@ from forerun.logs.log import Log
 LEAST_SPREAD = 0.25  # of a cost's mean: days that cost much the same are no hard test
 MOST_ACTIONS = 3  # that are tested one by one; more are tested as their mean
 STRETCHES = 6  # of the log, at most, over which errors are averaged
+UNBROKEN = 0.97  # of the usual day's rows
 CHANCE = 2.0  # standard errors of a trend that count for nothing
 
 
@@ -66,7 +67,11 @@ def _trend(building: Building, errors: np.ndarray, size: float) -> float:
     A slope counts for less where one day makes it, or where the action moved too little to tell it
     from `size`, the whole cost.
     """
-    log, days = building.log, whole_days(date_shares(building.log))[-len(errors) :]
+    log, share = building.log, date_shares(building.log)
+    days = whole_days(share)[-len(errors) :]
+    # A gap moves both the mean action and the error of its day, with no change behind either.
+    unbroken = share[days] >= UNBROKEN * np.median(share[days])
+    days, errors = days[unbroken], errors[unbroken]
 
     def means(values: np.ndarray) -> np.ndarray:
         return (np.bincount(log.day, values) / np.bincount(log.day))[days]

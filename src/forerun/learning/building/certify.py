@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
+import polars as pl
 
-from forerun.core.costs import Cost
+from forerun.core.costs import Cost, whole_days
 from forerun.core.estimates import verdict
 from forerun.core.policy import Policy
 from forerun.dynamics.fit.building import Building
@@ -20,6 +21,10 @@ from forerun.logs.log import Log
 
 SAFE_MODELS = 0.8  # the share of the models on which each safeguard must hold
 LEAST_SHARE = 0.6  # of a limit, that is left on days when today's controller cost next to nothing
+WEATHER_SETS = (0.3, 0.6)  # rank correlations of a cost with the weather: chance, and no chance
+# The last of a limit is kept for other weather and the models' errors, unless it buys this much.
+RESERVE = 0.4  # of the limit
+RESERVE_PRICE = 0.03  # of today's cost, for a whole limit
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,24 @@ class Target:
     baseline: dict[str, float]
     limits: dict[str, float]
 
-    def on(self, days: np.ndarray, log: Log, costs: Mapping[str, Cost]) -> "Target":
-        """The same demands on other days. Limits move with today's cost: a mild week is no help."""
+    def on(
+        self,
+        days: np.ndarray,
+        log: Log,
+        costs: Mapping[str, Cost],
+        weather: np.ndarray | None = None,
+    ) -> "Target":
+        """The same demands on other days. Limits move with today's cost: a mild week is no help.
+
+        `weather`, for each date, is what the days were chosen by.
+        """
         daily, share = logged_days(log, costs)
         days = days & (share > 0)
         there = {n: float(cost.figure(daily[n][days], share[days])) for n, cost in costs.items()}
-        limits = {n: _moved(x, self.baseline[n], there[n]) for n, x in self.limits.items()}
+        limits, whole = {}, whole_days(share)
+        for name, limit in self.limits.items():
+            chance = 1.0 if weather is None else _chance(daily[name][whole], weather[whole])
+            limits[name] = _moved(limit, self.baseline[name], there[name], chance * LEAST_SHARE)
         return Target(days, there, limits)
 
     @property
@@ -43,13 +60,19 @@ class Target:
         return all(self.baseline[name] <= limit for name, limit in self.limits.items())
 
 
-def _moved(limit: float, before: float, after: float) -> float:
+def _chance(costs: np.ndarray, weather: np.ndarray) -> float:
+    """0 where the weather sets a day's cost, so that a climate could keep it low, up to 1."""
+    likeness = pl.select(pl.corr(pl.lit(costs), pl.lit(weather), method="spearman")).item()
+    return float(np.interp(abs(np.nan_to_num(likeness or 0.0)), WEATHER_SETS, (1, 0)))
+
+
+def _moved(limit: float, before: float, after: float, least: float) -> float:
     """In proportion, unless the limit has little to do with a logged cost that is near zero.
 
     A week in which an operator ran the rooms warm has no discomfort, and must not ask for none.
     """
     if before > 0 and after >= 0 and limit <= 2 * before:
-        return limit * max(after / before, LEAST_SHARE)
+        return limit * max(after / before, least)
     return limit + after - before if limit > before else limit
 
 
@@ -74,6 +97,15 @@ class Trial:
         figures = [costs[name].high if surely else costs[name].estimate for name in minimise]
         today = sum(self.target.baseline[name] for name in minimise)
         return today - sum(np.inf if figure is None else figure for figure in figures)
+
+    def worth(self, rung: int, minimise: Sequence[str]) -> float:
+        """The saving as a share of today's cost, less a price on coming close to each limit."""
+        costs, today = self.found[rung].costs, sum(self.target.baseline[name] for name in minimise)
+        rooms = (
+            (x - (costs[n].high or 0)) / (abs(x) or 1.0) for n, x in self.target.limits.items()
+        )
+        used = sum(max(RESERVE - room, 0) for room in rooms)
+        return self.saving(rung, minimise) / (abs(today) or 1.0) - RESERVE_PRICE * used
 
 
 def try_out(
@@ -129,14 +161,14 @@ def certify(
         if (unseen.saving(rung, minimise) > 0 and whole.saving(rung, minimise, surely=True) > 0)
         or not whole.target.met_today
     ]
-    best = max(better or safe, key=lambda rung: whole.saving(rung, minimise))
+    best = max(better or safe, key=lambda rung: whole.worth(rung, minimise))
     return best, "certified" if better else "saving"
 
 
 def best_of(
     ladders: Sequence[Sequence[int]], unseen: Trial, whole: Trial, minimise: Sequence[str]
 ) -> tuple[int, str]:
-    """The cheapest that any ladder certifies, or else what stood in the first one's way."""
+    """The best that any ladder certifies, or else what stood in the first one's way."""
     found = [certify(order, unseen, whole, minimise) for order in ladders]
     certified = [each for each in found if each[1] == "certified"]
-    return max(certified or found[:1], key=lambda each: whole.saving(each[0], minimise))
+    return max(certified or found[:1], key=lambda each: whole.worth(each[0], minimise))

@@ -15,7 +15,13 @@ from forerun.estimators.building.support import Support
 from forerun.learning.building.certify import Target, Trial, best_of, certify, try_out
 from forerun.learning.building.gradient import Descent
 from forerun.learning.building.ladder import climb
-from forerun.learning.building.problem import TRAINING_MODELS, Problem, check_length, held_out
+from forerun.learning.building.problem import (
+    TRAINING_MODELS,
+    Problem,
+    check_length,
+    held_out,
+    weakened,
+)
 from forerun.learning.building.rules.knobs import Family, own_family
 from forerun.learning.building.rules.language import Language
 from forerun.learning.building.rules.search import Search
@@ -29,6 +35,7 @@ from forerun.policies.networks.trimmed import Trimmed
 from forerun.policies.rules import Rule
 
 MOST_KNOWN = 21  # today's rule and twenty candidates, which must fit in one generation
+MOST_TEXTS = 100  # of known rules times actions, each of which every rollout works out
 BASE_AIM = 0.08  # how far inside its limits the rule beneath the network is
 WORTH = 0.003  # of today's cost: what a network must add to the rule's saving to be handed over
 SWITCHING_REACH = 0.8  # K that the network may add to a setpoint which also starts a fan
@@ -106,22 +113,24 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
     needed = comfort_hours(log, limited, any(role.sign > 0 for role in roles.values()))
     safety = Safety.of(log, system, brief.safeguards, limited, needed)
     today = todays_rules(language, system, brief.today)
-    held = _held(language, roles, support, today)
+    timed = _only_timed(roles, support)
+    held = _held(language, roles, support, today, timed)
     if brief.tune:
         family, known = own_family(language, brief.tune), []
     else:
         dear = dear_hours(log, [*(costs[name] for name in brief.minimise), *limited])
         wanted = wanted_level(log, system, limited, needed)
         texts = _known(language, today, brief.candidates)
-        sequences = Sequences(language, safety, roles, held, needed, dear, wanted, texts)
+        sequences = Sequences(language, safety, roles, held, needed, dear, wanted, texts, timed)
         family = Family(language, sequences)
         known = sequences.known_settings(family)
 
     kept_back = held_out(log, system.weather.outdoor)
     training = safety.log.select(~kept_back[log.day])
-    models = fit_building(training, seed + 1, TRAINING_MODELS).ensemble
+    models = weakened(fit_building(training, seed + 1, TRAINING_MODELS).ensemble)
+    targets = brief.target.on(kept_back, log, costs), brief.target
     problem = Problem(
-        training, models, costs, brief.minimise, brief.target, safety, support, brief.rate_limit
+        training, models, costs, brief.minimise, targets, safety, support, brief.rate_limit
     )
     search = Search(problem, family, rng, known)
     answerable = any(each.grade != "blind" for each in support.evidence)
@@ -129,7 +138,9 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
         search.run()
     searched, networks = search.ladder(), list[Policy]()
     settings = [*searched, *search.hopeful()]
-    reach = np.array([_reach(roles.get(name), held, safety) for name in log.signals.actions])
+    reach = np.array(
+        [_reach(roles.get(name), [*held, *timed], safety) for name in log.signals.actions]
+    )
     if brief.network and not brief.tune and answerable and reach.any():
         base = Rule.of(family.printed(search.best(BASE_AIM)))
         blank = blank_network(training, rng, problem.relevant.values())
@@ -138,7 +149,6 @@ def learn_building(log: Log, brief: Brief, seed: int = 0) -> Attempt:
         networks = climb(problem, Descent(problem, start, rng), start, search.prices())
 
     rungs = [problem.guarded(each) for each in (*map(family.policy, settings), *networks)]
-    targets = brief.target.on(kept_back, log, costs), brief.target
     unseen, whole = try_out(building, support, safety, rungs, costs, targets, rng)
     ladders = [range(len(searched)), *([each] for each in range(len(searched), len(settings)))]
     rung, status = best_of(ladders, unseen, whole, brief.minimise)
@@ -159,16 +169,29 @@ def _known(
         family = own_family(language, rule)  # which writes out any free constant
         texts = (each.text for each in family.printed(family.start))
         known.append(dict(zip(language.log.signals.actions, texts, strict=True)))
-    return list(filter(None, known))[:MOST_KNOWN]
+    most = min(MOST_KNOWN, MOST_TEXTS // len(language.log.signals.actions) + 1)
+    return list(filter(None, known))[:most]
+
+
+def _only_timed(roles: Mapping[str, Role], support: Support) -> list[str]:
+    """Setpoints that no zone came near, but that start a fan, as a heating one may in summer."""
+    idle = (
+        e.action for e in support.evidence if e.grade == "blind" and not as_logged(e.probe.reads)
+    )
+    return [name for name in idle if name in roles and roles[name].gates]
 
 
 def _held(
-    language: Language, roles: Mapping[str, Role], support: Support, today: Mapping[str, Copy]
+    language: Language,
+    roles: Mapping[str, Role],
+    support: Support,
+    today: Mapping[str, Copy],
+    timed: Sequence[str],
 ) -> dict[str, str]:
     """Today's rule for each action whose effect the log cannot show, if it shows some other's."""
     actions = language.log.signals.actions
     blind = [each.action for each in support.evidence if each.grade == "blind"]
-    held = [name for name in actions if name in blind]
+    held = [name for name in actions if name in blind and name not in timed]
     held = [name for name in actions if name not in roles] if len(held) == len(actions) else held
     return {
         name: today[name].rule.text
@@ -178,7 +201,7 @@ def _held(
     }
 
 
-def _reach(role: Role | None, held: Mapping[str, str], safety: Safety) -> float:
+def _reach(role: Role | None, held: Sequence[str], safety: Safety) -> float:
     """How far the network may move an action from the rule's."""
     if role is None or role.action in held or any(role.action in g for g in safety.system.alike):
         return 0.0

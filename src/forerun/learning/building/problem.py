@@ -1,7 +1,7 @@
 """What a building's learner is given: which days, models of them, and the costs to trade."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from forerun.core.errors import InputError
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.dynamics.rollout.compiling import compiled
+from forerun.dynamics.rollout.ensemble import Ensemble
 from forerun.dynamics.rollout.episodes import Episodes, Run, whole_log
 from forerun.dynamics.rollout.scan import Dynamics, rollout, stack
 from forerun.dynamics.rollout.tape import Tape, record
@@ -34,6 +35,7 @@ MOST_WINDOWS = 200
 MOST_WEEKS = 6
 TRAINING_MODELS = 12
 MODELS = 4  # in one rollout. More are run in turn, by the same compiled code
+WEAK = 0.75  # of its fitted capacity, that plant under thermostats has in one model of a rollout
 
 
 class Scores(NamedTuple):
@@ -41,7 +43,7 @@ class Scores(NamedTuple):
 
     costs: Float[np.ndarray, "policies costs"]
     excess: Float[np.ndarray, "policies limits"]
-    seasonal: Float[np.ndarray, "policies limits"]  # the same on the coldest or the warmest days
+    seasonal: Float[np.ndarray, "policies limits"]  # the same in its worst kind of weather
     unsafe: Float[np.ndarray, "policies 1"]  # how far into the tightest safeguard's room, in rooms
     unsure: Float[np.ndarray, "policies 1"]  # how far the main cost's interval reaches past today's
 
@@ -54,11 +56,15 @@ class Problem:
     dynamics: Dynamics
     costs: Mapping[str, Cost]
     minimise: tuple[str, ...]  # the main cost is their sum
-    target: Target  # on the whole log, of which `log` is a part
+    tests: tuple[Target, Target]  # on the days kept back, and on the whole log
     safety: Safety
     support: Support
     rate_limit: Mapping[str, float] = field(default_factory=dict)
     _tapes: dict[tuple[Read, ...], Tape] = field(default_factory=dict, init=False)
+
+    @property
+    def target(self) -> Target:
+        return self.tests[1]
 
     @property
     def names(self) -> list[str]:
@@ -94,15 +100,26 @@ class Problem:
 
     @cached_property
     def targets(self) -> list[Target]:
-        """On all those days, then on their coldest third and on their warmest."""
+        """On all those days, then on their coldest, warmest, dullest and sunniest third."""
         log, (runs,) = self.log, self.episodes.runs
         scored = np.zeros(len(log), bool)
         scored[np.concatenate([run.rows[run.warm_up :] for run in runs])] = True
         days = np.flatnonzero(np.bincount(log.day, scored) > 0.5 * log.steps_per_day)
-        days = days[np.argsort((np.bincount(log.day, self._weather) / np.bincount(log.day))[days])]
-        third = max(len(days) // 3, 1)
-        masks = (np.isin(range(len(log.dates)), d) for d in (days, days[:third], days[-third:]))
-        return [self.target.on(mask, log, self.relevant) for mask in masks]
+        dates, third = range(len(log.dates)), max(len(days) // 3, 1)
+        own, seasons = self.target.on(np.isin(dates, days), log, self.relevant), []
+        sunny = self.safety.system.weather.sunny
+        for values in (self._weather, *([log.mean(sunny)] if sunny else [])):
+            weather = np.bincount(log.day, values) / np.bincount(log.day)
+            order = days[np.argsort(weather[days])]
+            for end in (order[:third], order[-third:]):
+                seasons.append(self.target.on(np.isin(dates, end), log, self.relevant, weather))
+        # A new controller's discomfort may rise and fall with today's, or have other causes.
+        halfway = {
+            name: (limit + min(each.limits[name] for each in self.tests)) / 2
+            for name, limit in own.limits.items()
+            if self._of_states(name)
+        }
+        return [replace(own, limits=own.limits | halfway), *seasons]
 
     @property
     def limits(self) -> dict[str, float]:
@@ -171,14 +188,14 @@ class Problem:
         excess = []
         for target, figure in zip(self.targets, found, strict=True):
             limits = np.array(list(target.limits.values()))
-            sizes = np.maximum(np.abs(limits), 0.5 * self.scale[1:])
+            sizes = np.maximum(np.abs(limits), 0.12 * self.scale[1:])
             excess.append((figure[:, 1:] - limits) / sizes * self._sureness)
         most, room = np.transpose([(each.limit, each.room) for each in guards.values()])
         unsafe = (bad_case(figures(guards, days), np.ones(1)) - most) / room + 1
         return Scores(
             np.asarray(found[0] / self.scale),
             excess[0],
-            np.maximum(*excess[1:]),
+            np.max(excess[1:], 0),
             np.max(unsafe, 1, keepdims=True),
             (highs[0, :, None] - self._today[0]) / self.scale[0],
         )
@@ -200,7 +217,8 @@ class Problem:
         for standing in self._standings:
             name, doubts = standing.name, standing.doubts(policy, beyond, False)
             terms = cost_terms(standing.cost, daily[name], logged[name], share, doubts, endless)
-            highs.append(terms.interval().high or 0.0)
+            withheld = abs(self.target.baseline[name]) * beyond.blind  # and so it cannot pass
+            highs.append((terms.interval().high or 0.0) + withheld)
         return highs
 
     @cached_property
@@ -220,14 +238,29 @@ class Problem:
     @property
     def _sureness(self) -> np.ndarray:
         """A little room under a limit on a meter is worth as much as a lot under one on comfort."""
-        states = self.log.signals.states
-        reads = (self.costs[name].expression.reads for name in self.limits)
-        return np.array([1 if any(r.signal in states for r in own) else 3 for own in reads])
+        return np.array([1 if self._of_states(name) else 3 for name in self.limits])
+
+    def _of_states(self, name: str) -> bool:
+        return any(r.signal in self.log.signals.states for r in self.costs[name].expression.reads)
 
     @property
     def _weather(self) -> np.ndarray:
         outdoor = self.safety.system.weather.outdoor
         return self.log.column(outdoor) if outdoor else np.arange(len(self.log), dtype=float)
+
+
+def weakened(models: Ensemble) -> Ensemble:
+    """A search ends where the plant only just keeps up, and a log shows that edge poorly.
+
+    Each step keeps at least the heat that it was logged to give, so today's costs are unchanged.
+    """
+    turn, lane = np.divmod(np.arange(len(models)), MODELS)
+    factor = np.where(lane == turn % MODELS, WEAK, 1.0).astype(np.float32)
+    units = (
+        replace(each, members=each.members._replace(capacity=each.members.capacity * factor))
+        for each in models.units
+    )
+    return replace(models, units=tuple(units))
 
 
 def bad_case(

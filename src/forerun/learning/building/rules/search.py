@@ -23,8 +23,10 @@ UNSCREENED = 6  # settings in a generation that it does not choose, so that it l
 REMEMBERED = 400  # the latest settings, to which it is fitted
 # How far inside its limits a rule aims, as a share of them. Unseen days need some room.
 AIMS = (-0.12, -0.06, 0.0, 0.04, 0.08, 0.12, 0.17, 0.22, 0.28, 0.35, 0.42, 0.5, 0.6, 0.7)
+FIRM = 0.25  # the share of an aim that is met whatever it costs
+ROOM_PRICES = (0.15, 0.7)  # what the rest is worth, from the least aim to the greatest
 PRICES = (0.05, 0.5)  # the least and the most that a limit is taken to cost
-SURE = 0.005  # of the main cost: how far below today's its interval should end
+SURE = 0.012  # of the main cost: how far below today's its interval should end
 # The shares of the main cost that an optional term must save, and a knob that leaves its start.
 TERM, TURN = 0.001, 0.0003
 DOUBT = 0.05  # the weight of that interval's top: of two equal savings, the surer wins
@@ -89,14 +91,20 @@ class Search:
         self, settings: Settings, scores: Scores, aim: float | np.ndarray, sure: bool = True
     ) -> Float[np.ndarray, "*aims settings"]:
         """The main cost, with exact penalties. Lower is better."""
-        excess, seasonal, unsafe, unsure = (each.max(1) for each in scores[1:])
+        seasonal, unsafe, unsure = (each.max(1) for each in scores[2:])
         turned = settings != self.plain
+        # Room under one limit may be cheap and under another dear, so most is bought at a price.
+        firm, price = np.minimum(aim, aim * FIRM), np.interp(aim, (0, AIMS[-1]), ROOM_PRICES)
+        over = sum(
+            (1 - price) * np.maximum(excess + firm, 0) + price * np.maximum(excess + aim, 0)
+            for excess in scores.excess.T
+        )
         merit = (
             scores.costs[:, 0]
             + DOUBT * unsure
             + turned @ np.where(self.off >= 0, TERM, TURN)
-            + np.maximum(excess + aim, 0)
-            + np.maximum(seasonal + np.minimum(aim, 0), 0) / 2
+            + over
+            + np.log1p(4 * np.maximum(seasonal + np.minimum(aim, 0), 0)) / 8
             + np.log1p(np.maximum(unsafe + 2 * aim, 0)) / 5
         )
         if sure and self.problem.target.met_today:  # then a saving must be shown

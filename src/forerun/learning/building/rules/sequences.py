@@ -92,6 +92,7 @@ class Sequences:
     dear_hours: np.ndarray
     wanted: str | None = None  # a logged setpoint that the limits follow, if it varies by day
     known: Sequence[Mapping[str, str]] = ()  # today's rule, where it is exact, and the study's own
+    timed: Sequence[str] = ()  # actions whose hours may change, but not their levels
 
     def __call__(self, knobs: Knobs) -> list[str]:
         actions = self.language.log.signals.actions
@@ -109,17 +110,19 @@ class Sequences:
             return text
         known = [each.get(role.action, known[0]) for each in self.known]
         kept = knobs.choice(KNOWN, known, ordered=False)
-        if role.is_setpoint or role.control == "supply_temp":
+        if (role.is_setpoint or role.control == "supply_temp") and role.action not in self.timed:
             size = (2 if role.is_setpoint else 5) * self.safety.system.degree
             offset = knobs.number(f"{key} trim", grid(-size, size), 0, optional=True)
             kept = kept if offset == NEVER else f"({kept}){plus(offset)}"
         return where(knobs.choice(key + CHANGED, [NEVER, ALWAYS], 1), text, kept)
 
     def _sequence(self, role: Role) -> Callable[[Knobs, Role], str]:
+        if role.control == "running" or role.action in self.timed:
+            return self._switch
         if role.is_setpoint:
             return self._setpoint
-        if role.control in ("running", "outdoor_air"):
-            return self._switch if role.control == "running" else self._fresh_air
+        if role.control == "outdoor_air":
+            return self._fresh_air
         return self._reset if role.part.thermostatic else self._loop
 
     # Timetables
@@ -175,7 +178,8 @@ class Sequences:
         """Whether to start sooner. Once a fan has started it stays on, so it cannot hunt."""
         language, system = self.language, self.safety.system
         zones = system.zones or language.log.signals.states
-        signs = sorted({role.sign for name, role in self.roles.items() if name not in self.held})
+        idle = (*self.held, *self.timed)
+        signs = sorted({role.sign for name, role in self.roles.items() if name not in idle})
         outdoor, tests = None if self._gated else system.weather.outdoor, []
         for sign in signs:
             sensor = language[outdoor] if outdoor else language.among(_worst(sign), zones)
