@@ -77,11 +77,11 @@ def test_a_cost_is_tested_by_its_own_errors_on_unseen_days():
     energy = Cost(parse("heat / 4", "energy", ("heat",)))
     assert 0 < misses(support.building, energy, [meter]).share < 0.2
     steady = misses(support.building, energy, [replace(meter, error=np.full(len(log), 0.5))])
-    assert (steady.day, steady.lasting, steady.trend) == pytest.approx((12, 12, 0), abs=1e-6)
+    assert (steady.day, steady.lasting, *steady.trends) == pytest.approx((12, 12, 0), abs=1e-6)
     # A model that is 0.1 kW wrong for each degree of supply is 2.4 kWh a day wrong for each.
     wrong = replace(meter, error=0.1 * log.column("supply"))
     span = support.building.system.span(log, "supply")
-    assert misses(support.building, energy, [wrong]).trend == pytest.approx(2.4 * span, rel=0.01)
+    assert misses(support.building, energy, [wrong]).trends == pytest.approx([2.4 * span], rel=0.01)
 
 
 def test_a_meter_that_is_not_explained_is_withheld_and_one_that_barely_is_gets_no_exact_figure():

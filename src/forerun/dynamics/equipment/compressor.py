@@ -27,6 +27,7 @@ class HeatPump(NamedTuple):
     capacity: Value = 1e3
     lockout: Value = -100.0
     droop: Value = 0.0  # of the share of Carnot's COP, for each kelvin of supply
+    frost: Value = 0.0  # and for each kelvin colder outdoors
 
     def draw(self, load: Value, supply: Value, outdoor: Value, xp: ModuleType = np) -> Value:
         allowed = 1 / (1 + xp.exp(xp.minimum(self.lockout - outdoor, 30)))
@@ -35,7 +36,7 @@ class HeatPump(NamedTuple):
         backup = (load - most + xp.hypot(load - most, 0.2 * xp.minimum(most, abs(load)))) / 2
         pumped = load - backup
         pumped = pumped + self.standby * firing(pumped, self.typical, xp)
-        strained = xp.exp(self.droop * (supply - 35))
+        strained = xp.exp(self.droop * (supply - 35) + self.frost * (2 - outdoor))
         return pumped * strained / cop(supply, supply - outdoor, self.approach, xp) + backup
 
 
@@ -51,9 +52,11 @@ class Chiller(NamedTuple):
 
 HEAT_PUMP = {
     "standby": Prior(0.04, 0.1),
-    "approach": Prior(13.0, 7.0, 2.0),
+    "approach": Prior(13.0, 4.0, 2.0),
     # Makers' tables lose about 2.5% a kelvin from 35 to 55 °C, more than Carnot's law gives.
-    "droop": Prior(0.005, 0.004, -0.005),
+    "droop": Prior(0.006, 0.004, -0.005),
+    # A log shows the weather's effect best, and must not carry that over to the supply's.
+    "frost": Prior(0.0, 0.006, -0.02),
 }
 BACKUP = {"capacity": Prior(2.0, 1.0, 0.3), "lockout": Prior(-16.0, 7.0, -40.0)}
 CHILLER = {"standby": Prior(0.08, 0.2), "approach": Prior(22.0, 8.0, 6.0)}

@@ -23,14 +23,17 @@ class Calibration:
     commanded_use: Weights = Weights(1.0, 0.05, 0.022, 0.3)
     commanded_peak: Weights = Weights(1.0, 0.08, 0.022, 2.5)
     commanded_state: Weights = Weights(1.0, 0.06, 0.028, 0.2)
-    # Those under thermostats are the refitted ones, rounded towards caution.
-    thermostat_use: Weights = Weights(1.0, 0.1, 0.012, 1.1)
-    vav_use: Weights = Weights(0.8, 0.28, 0.015, 0.3)
+    # The rest are the refitted ones, rounded towards caution.
+    pumped_use: Weights = Weights(0.9, 0.08, 0.03, 0.4)
+    pumped_peak: Weights = Weights(1.0, 0.15, 0.03, 2.5)
+    pumped_state: Weights = Weights(1.6, 0.05, 0.2, 0.1)
+    thermostat_use: Weights = Weights(1.0, 0.11, 0.012, 1.3)
+    vav_use: Weights = Weights(0.7, 0.31, 0.015, 0.35)
     undescribed_use: Weights = Weights(0.9, 0.1, 0.02, 0.8)
     thermostat_peak: Weights = Weights(0.9, 0.45, 0.028, 0.4)
-    thermostat_state: Weights = Weights(1.3, 0.1, 0.12, 0.15)
+    thermostat_state: Weights = Weights(1.2, 0.09, 0.11, 0.2)
     misfit: float = 0.05  # of the change, times the unexplained share of the states behind it
-    trend: float = 1.0  # of the trend of the errors with the actions, times the departure
+    trend: float = 0.5  # of the trend of the errors with an action, times its departure
     windows: float = 0.45  # of energy, upwards, for each kelvin of unusual warmth in cold weather
     windows_cap: float = 0.04  # the most that this comes to
     warm_quantile: float = 0.9  # of the rooms' temperature, above which warmth is unusual

@@ -8,6 +8,8 @@ again under others without simulating.
 
 from dataclasses import dataclass, replace
 from math import hypot, inf, sqrt
+from operator import mul
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -17,8 +19,8 @@ from forerun.core.estimates import Estimate
 from forerun.estimators.building.calibration import CALIBRATION, Calibration, Weights
 from forerun.estimators.building.unseen import Misses
 
-# The last three are all under thermostats.
-Plant = Literal["commanded", "thermostat", "vav", "undescribed"]
+# The first two are commanded, "pumped" through a compressor. The rest are under thermostats.
+Plant = Literal["commanded", "pumped", "thermostat", "vav", "undescribed"]
 Z_95, Z_90 = 1.96, 1.645
 
 
@@ -58,7 +60,7 @@ class Doubts:
 
     kind: Literal["use", "peak", "state"]  # a sum or a peak of meters and actions, or any of states
     plant: Plant
-    departure: float  # the mean change of the actions, as a share of their ranges
+    departures: tuple[float, ...]  # the mean change of each lever, as a share of its range
     inflation: Inflation
     misses: Misses
     new_days: bool = False  # whether the days are other than those logged
@@ -67,7 +69,7 @@ class Doubts:
     @property
     def weighed_by(self) -> str:
         """The name of its Weights in the calibration."""
-        shared = self.kind != "use" and self.plant != "commanded"
+        shared = self.kind != "use" and self.plant not in ("commanded", "pumped")
         return f"{'thermostat' if shared else self.plant}_{self.kind}"
 
 
@@ -97,7 +99,7 @@ class ErrorTerms:
         if (doubts := self.doubts) is None:
             return rounding
         weights: Weights = getattr(constants, doubts.weighed_by)
-        misses, far = doubts.misses, sqrt(doubts.departure)
+        misses, far = doubts.misses, sqrt(fmean(doubts.departures))
         # A cost that has all but vanished is far less uncertain than the size of its fall.
         root = sqrt(self.remaining)
         change = self.change * max(2 * root / (1 + root), constants.vanishing_floor)
@@ -107,7 +109,7 @@ class ErrorTerms:
             weights.departure * far * self.size,
             weights.unseen * far * misses.day,
             constants.misfit * doubts.inflation.misfit * change,
-            constants.trend * doubts.departure * misses.trend,
+            constants.trend * max(map(mul, doubts.departures, misses.trends), default=0),
             misses.lasting * doubts.new_days,
         )
         return Z_95 * doubts.inflation.factor(constants) * error + rounding

@@ -8,8 +8,9 @@ import numpy as np
 from forerun.core.costs import Cost
 from forerun.core.findings import Finding
 from forerun.core.policy import Policy
+from forerun.dynamics.equipment.compressor import Chiller, HeatPump
+from forerun.dynamics.fit.building import Building
 from forerun.dynamics.fit.validation import Forecast
-from forerun.dynamics.system.system import System
 from forerun.estimators.building.calibration import CALIBRATION
 from forerun.estimators.building.coarse import too_coarse
 from forerun.estimators.building.intervals import Doubts, Plant
@@ -42,7 +43,7 @@ class Standing:
         support = self.support
         meters = [name for name in support.log.signals.meters if name in self.reads]
         system = support.building.system
-        if meters and system.unread and _plant(system) != "commanded":
+        if meters and system.unread and any(part.thermostatic for part in system.parts):
             # Its fans or its reheat would be taken for other loads, which no candidate moves.
             message = (
                 f"{self.name} is withheld, as its meter may serve plant that is not modelled. "
@@ -77,8 +78,8 @@ class Standing:
         peak, state = self.cost.within_day == "max", self.reads.intersection(signals.states)
         return Doubts(
             "state" if state else "peak" if peak else "use",
-            _plant(building.system),
-            extrapolation.departure,
+            _plant(building),
+            extrapolation.departures,
             replace(extrapolation.inflation, misfit=misfit),
             self.misses,
             new_days,
@@ -105,10 +106,11 @@ def _misfit(forecasts: list[Forecast]) -> float:
     return float(np.mean([each.unexplained for each in forecasts] or 0))
 
 
-def _plant(system: System) -> Plant:
-    held = [part for part in system.parts if part.thermostatic]
+def _plant(building: Building) -> Plant:
+    held = [part for part in building.system.parts if part.thermostatic]
+    if not held:
+        laws = [each.source.best for each in building.emitters if each.source]
+        return "pumped" if any(isinstance(law, HeatPump | Chiller) for law in laws) else "commanded"
     if not all(part.stated for part in held):
         return "undescribed"
-    return (
-        "vav" if any(part.kind == "vav" for part in held) else "thermostat" if held else "commanded"
-    )
+    return "vav" if any(part.kind == "vav" for part in held) else "thermostat"

@@ -20,6 +20,7 @@ from forerun.estimators.building.experiments import describe, propose
 from forerun.estimators.building.formulas import combine
 from forerun.estimators.building.intervals import Inflation
 from forerun.estimators.building.refusals import LoggedAction, first_refusal, fragmented, idle
+from forerun.estimators.building.unseen import levers
 from forerun.logs.log import AS_LOGGED, Log
 
 OUTSIDE, DEPARTURE, WARMTH = "@outside", "@departure", "@warmth"
@@ -58,10 +59,14 @@ class Extrapolation:
     """How far one candidate goes beyond the log."""
 
     outside: np.ndarray  # the share of each day with a state or an action outside the logged range
-    departure: float  # the mean change of the actions, as a share of their ranges
+    departures: tuple[float, ...]  # the mean change of each lever, as a share of its range
     relies_on: list[Evidence]  # the weakly excited actions that it changes
     inflation: Inflation
     warmth: float  # the kelvins by which it adds to the rooms' unusual warmth, in cold weather
+
+    @property
+    def departure(self) -> float:
+        return float(np.mean(self.departures))
 
     @property
     def blind(self) -> bool:
@@ -75,7 +80,7 @@ class Support:
     forecasts: list[Forecast]  # of the states
     meters: list[Forecast]
     inflation: Inflation  # the part that is the same for every candidate
-    departure: Expression  # of the actions from the log, as a share of their ranges
+    departures: dict[str, Expression]  # of each lever from the log, as a share of its range
 
     @classmethod
     def of(cls, building: Building) -> "Support":
@@ -88,8 +93,11 @@ class Support:
             fragmented=float(unsettled(building.log)),
             misfit=float(np.mean([each.unexplained for each in predicted])),
         )
-        departure = _departure(building, tuple(building.log.signals.actions))
-        return cls(building, evidence, predicted, meter_forecasts(building), inflation, departure)
+        departures = {
+            f"{DEPARTURE} {index}": _departure(building, actions)
+            for index, actions in enumerate(levers(building.log))
+        }
+        return cls(building, evidence, predicted, meter_forecasts(building), inflation, departures)
 
     @property
     def log(self) -> Log:
@@ -101,7 +109,7 @@ class Support:
         signals = self.log.signals
         probes = {f"@{each.action}": each.probe for each in self.evidence if each.grade != "clear"}
         probes[OUTSIDE] = _outside(self.log, (*signals.states, *signals.actions))
-        probes[DEPARTURE] = self.departure
+        probes |= self.departures
         probes[WARMTH] = _warmth(self.building)
         return {name: Cost(expression) for name, expression in probes.items()}
 
@@ -119,7 +127,8 @@ class Support:
         inflation = replace(self.inflation, weak_actions=weak_actions, outside=mean(OUTSIDE))
         outside = np.median(daily[OUTSIDE], axis=1) / steps
         warmth = max(mean(WARMTH) - float(logged_warmth.sum() / steps.sum()), 0.0)
-        return Extrapolation(outside, mean(DEPARTURE), relies_on, inflation, warmth)
+        departures = tuple(map(mean, self.departures))
+        return Extrapolation(outside, departures, relies_on, inflation, warmth)
 
     def findings(self, name: str, extrapolation: Extrapolation) -> tuple[Finding, ...]:
         """Why a candidate's figures are withheld, or its intervals wide."""

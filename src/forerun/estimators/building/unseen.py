@@ -13,7 +13,7 @@ from forerun.estimators.building.baseline import by_date, date_shares
 from forerun.logs.log import Log
 
 LEAST_SPREAD = 0.25  # of a cost's mean: days that cost much the same are no hard test
-MOST_ACTIONS = 3  # that are tested one by one; more are tested as their mean
+MOST_ACTIONS = 4  # that are tested one by one; more are tested as their mean
 STRETCHES = 6  # of the log, at most, over which errors are averaged
 UNBROKEN = 0.97  # of the usual day's rows
 CHANCE = 2.0  # standard errors of a trend that count for nothing
@@ -25,8 +25,14 @@ class Misses:
 
     day: float = 0.0  # the root mean square of a day's error
     lasting: float = 0.0  # the same of its mean over a week or more
-    trend: float = 0.0  # how much the error grows as the actions move through their ranges
+    trends: tuple[float, ...] = ()  # how much it grows as each of `levers` moves through its range
     share: float = 0.0  # a day's error over the spread of the days' costs
+
+
+def levers(log: Log) -> list[tuple[str, ...]]:
+    """The sets of actions whose effects are tested apart."""
+    actions = tuple(log.signals.actions)
+    return [actions] if len(actions) > MOST_ACTIONS else [(name,) for name in actions]
 
 
 def daily_costs(log: Log, cost: Cost) -> np.ndarray:
@@ -56,11 +62,11 @@ def misses(building: Building, cost: Cost, forecasts: Sequence[Forecast]) -> Mis
     lasting = float(np.sqrt(np.mean([each.mean() ** 2 for each in stretches])))
     # A controller answers what the model misses in a state, so that error follows any action.
     of_states = not read.isdisjoint(log.signals.states)
-    trend = 0.0 if of_states else _trend(building, errors, abs(logged.mean()))
-    return Misses(size, lasting, trend, float(size / spread))
+    trends = () if of_states else _trends(building, errors, abs(logged.mean()))
+    return Misses(size, lasting, trends, float(size / spread))
 
 
-def _trend(building: Building, errors: np.ndarray, size: float) -> float:
+def _trends(building: Building, errors: np.ndarray, size: float) -> tuple[float, ...]:
     """The log's own changes as a test: trims, holidays and overrides set some days apart.
 
     If the model has their effect right, its error on those days does not follow the action.
@@ -76,18 +82,19 @@ def _trend(building: Building, errors: np.ndarray, size: float) -> float:
     def means(values: np.ndarray) -> np.ndarray:
         return (np.bincount(log.day, values) / np.bincount(log.day))[days]
 
-    actions = [means(log.column(n)) / building.system.span(log, n) for n in log.signals.actions]
+    actions = [
+        np.mean([means(log.column(name)) / building.system.span(log, name) for name in names], 0)
+        for names in levers(log)
+    ]
     given = [log.column(name) for name in building.system.weather.names]
     given += [log.column("weekday") == day for day in (5, 6)]
     others = np.column_stack([np.ones(len(days)), *map(means, given)])
     if (free := len(days) - others.shape[1] - 1) < 5:
-        return 0.0
-    tested = np.column_stack([errors, *actions[:MOST_ACTIONS]])
-    if len(actions) > MOST_ACTIONS:
-        tested = np.column_stack([errors, np.mean(actions, axis=0)])
+        return ()
+    tested = np.column_stack([errors, *actions])
     rest, *moves = (tested - others @ np.linalg.lstsq(others, tested)[0]).T
-    trends = [0.0]
-    for move in (each for each in moves if each.std() > 1e-3):
+
+    def trend(move: np.ndarray) -> float:
         slope = move @ rest / (move @ move)
         noise = rest - slope * move
         memory = np.clip(noise[1:] @ noise[:-1] / (noise @ noise + 1e-300), 0, 0.8)
@@ -96,5 +103,6 @@ def _trend(building: Building, errors: np.ndarray, size: float) -> float:
         variance = max(noise @ noise / free, jackknife) / (move @ move)
         variance *= (1 + memory) / (1 - memory)
         credit = size**2 / (size**2 + variance + 1e-300)
-        trends.append(credit * np.sqrt(max(slope**2 - CHANCE**2 * variance, 0)))
-    return float(max(trends))
+        return float(credit * np.sqrt(max(slope**2 - CHANCE**2 * variance, 0)))
+
+    return tuple(trend(move) if move.std() > 1e-3 else 0.0 for move in moves)
