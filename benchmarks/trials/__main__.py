@@ -45,9 +45,17 @@ def scores(site, result, truth, **labels):
         }
 
 
+def draw(site, number, block):
+    """Long blocks leave few schedules, and one that came up before would count twice."""
+    rng, found = np.random.default_rng(site.scenario.seed), {}
+    while len(found) <= number:
+        (on,) = schedules(DAYS, block, site.start.weekday(), rng)
+        found[on.tobytes()] = on
+    return on
+
+
 def trial_rows(site, number, plan):
-    rng = np.random.default_rng([site.scenario.seed, number])
-    (on,) = schedules(DAYS, plan["block_days"], site.start.weekday(), rng)
+    on = draw(site, number, plan["block_days"])
     log, schedule = site.run(on), site.schedule(on)
     study = load_study(site.study, log)
     during = study.log.select(study.log.time >= np.datetime64(site.start))
@@ -83,7 +91,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path)
     parser.add_argument("part", choices=PARTS)
-    parser.add_argument("--trials", type=int, default=4, help="for each building")
+    parser.add_argument("--trials", type=int, default=3, help="for each building")
     parser.add_argument("--only", default="", help="buildings whose name holds this")
     options, rows = parser.parse_args(), []
     (folder := options.cache / "results").mkdir(parents=True, exist_ok=True)

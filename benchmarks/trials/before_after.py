@@ -3,7 +3,8 @@
 python -m benchmarks.trials.before_after CACHE --opendsm PYTHON
 
 The second year has a neighbouring city's weather and other occupants, and the same controller, so
-the true saving is nil. Each quarter of it is one reporting period. PYTHON has OpenDSM installed.
+the true saving is nil. Each quarter of it is one reporting period. PYTHON has OpenDSM installed,
+with multimethod<2.
 """
 
 import argparse
@@ -87,8 +88,7 @@ def main():
         half = np.mean([each.high - each.low for each in ours]) * 50 / true.mean()
         print(f"{plant}: {held} of {len(ours)} intervals hold, at ±{half:.1f}%", flush=True)
     with pl.Config(tbl_rows=-1, float_precision=2):
-        print(table := pl.DataFrame(rows))
-        print(table.group_by("method").agg(pl.col("rmse").pow(2).mean().sqrt(), pl.mean("seconds")))
+        print(pl.DataFrame(rows))
 
 
 if __name__ == "__main__":

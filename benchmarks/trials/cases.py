@@ -32,13 +32,13 @@ PARTS = {
         rooftop         boulder   01-08  -         1.0  far_short_hours
     """,
     "report": """
-        slab            illinois          01-01  p         1.4  far_no_setback
-        radiant         denver            01-08  reset     1.8  far_deep_setback
-        heater          newark            01-22  on-off    0.6  far_no_setback
-        office          illinois          01-15  schedule  1.0  far_early_start
-        floor           newark            01-01  -         1.0  far_night_setback
-        rooftop         colorado-springs  01-08  -         1.0  far_short_hours
-        vav             orlando           06-04  -         1.0  near_wider_band
+        slab            denver            10-08  pi        1.4  far_no_setback
+        radiant         illinois          01-08  reset     1.8  far_deep_setback
+        floor           colorado-springs  01-01  -         1.0  far_night_setback
+        heater          oklahoma-city     10-15  on-off    0.6  far_no_setback
+        office          newark            01-08  schedule  1.0  far_early_start
+        chilled         miami             05-07  pi        1.0  far_no_setback
+        rooftop         denver            10-08  -         1.0  far_short_hours
     """,
 }
 
@@ -119,7 +119,7 @@ def as_frame(log):
 
 def sites(part, cache):
     found = []
-    for seed, line in enumerate(PARTS[part].strip().splitlines(), 700 + 100 * (part == "report")):
+    for seed, line in enumerate(PARTS[part].strip().splitlines(), 700 + 200 * (part == "report")):
         plant, city, start, logger, mass, candidate = line.split()
         rng, simple = np.random.default_rng(seed), logger != "-"
         building = {"mass": float(mass), "glazing": round(rng.uniform(0.2, 0.4), 2)}

@@ -1,9 +1,9 @@
-"""Plan an experiment for each of the suite's blind logs, run it in EnergyPlus, and evaluate again.
+"""Plan an experiment for each log that asks for one, run it in EnergyPlus, and evaluate again.
 
 python -m benchmarks.trials.experiments FOLDER...   (each with a study.toml and a testbed.json)
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,16 +53,28 @@ def standing(result):
     return f"{withheld} of {len(policies)} withheld, {asking} ask"
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--hours", help="in which the experiments may act")
+    options = parser.parse_args()
     cache.enable()
-    for folder in map(Path, sys.argv[1:]):
-        log, scenario = load_study(folder).log, Scenario.read(folder / "testbed.json")
-        plan = forerun.trial(folder, action=list(log.signals.actions), start=str(log.dates[-1] + 1))
+    for folder in options.folders:
+        before = forerun.evaluate(folder)
+        asked = {each.signal for it in before.policies.values() for each in it.experiments}
+        if not asked:
+            print(f"{folder.name}: asks for no experiment", flush=True)
+            continue
+        start = load_study(folder).log.dates[-1] + 1
+        scenario = Scenario.read(folder / "testbed.json")
+        plan = forerun.trial(folder, action=sorted(asked), start=str(start), hours=options.hours)
         schedule = pl.read_csv(plan.files()["schedule.csv"], try_parse_dates=True)
         longer = scenario.changed(days=scenario.days + plan.trial.days)
         tested = as_frame(as_logged(simulate(longer, following(longer, schedule)), longer))
         after = forerun.evaluate(folder, tested.rename({"time": "timestamp"}))
         print(f"{folder.name}: {plan.sentence} {[each.code for each in plan.findings]}")
-        print(
-            f"  before: {standing(forerun.evaluate(folder))}; after: {standing(after)}", flush=True
-        )
+        print(f"  before: {standing(before)}; after: {standing(after)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,7 +21,11 @@ for kind in ("Daily", "Hourly"):
     )
     clock = time.process_time()
     # Not electricity, for which a reading of zero counts as missing.
-    fitted = model().fit(before(given[:split], False), ignore_disqualification=True)
+    try:
+        fitted = model().fit(before(given[:split], False), ignore_disqualification=True)
+    except ValueError as error:
+        print(f"OpenDSM {kind.lower()} failed: {error}", file=sys.stderr)
+        continue
     fitting, clock = time.process_time() - clock, time.process_time()
     predicted = fitted.predict(after(given[split:], False), ignore_disqualification=True)
     seconds = fitting + (time.process_time() - clock) / 4

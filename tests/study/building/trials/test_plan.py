@@ -66,6 +66,7 @@ def test_after_its_experiment_a_blind_log_answers():
     plan = forerun.trial(study, blind, action="power", start="2024-01-22")
     steps = building.given["steps"] = np.nan_to_num(follow(building, schedule_of(plan), "add"))
     assert abs(steps).max() < 10
+    assert "°C" not in set(schedule_of(plan)["unit"])
     tested = building.frame({"power": f"{today} + steps"})[: (21 + plan.trial.days) * 48]
     answer = forerun.evaluate(study, tested).policies["lower"]
     assert answer.costs["comfort"].estimate is not None

@@ -66,7 +66,9 @@ class Knob:
 
     def size(self, strength: float) -> float:
         size = strength * (self.high - self.low)
-        return max(1, round(size)) if self.staged else float(f"{size:.2g}")
+        if self.staged:
+            return max(1, round(size))
+        return float(f"{size:.{1 if size < 1 else 2}g}")  # few systems take 0.78 K
 
 
 @dataclass(frozen=True)

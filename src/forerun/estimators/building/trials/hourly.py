@@ -18,6 +18,7 @@ from forerun.logs.log import Log
 LAG_HOURS = (0, 2, 6, 18, 60)
 MOST_SIGNALS = 10  # more are reduced to so many principal components
 FOLDS, RIDGE = 6, 10.0
+KNOTS = (0.2, 0.4, 0.6, 0.8, 0.93)  # quantiles of the demand
 
 
 @dataclass(frozen=True)
@@ -116,28 +117,25 @@ class HourlyModel:
             demand = causes @ _ridge(grams.sum(0), (values * (train & ~idle)) @ causes)
             idle = train & (demand < 0) & (values < 0.05)
             grams = self.grams - self._grams(idle)
-        fits = []
-        for fold in range(FOLDS):
-            seen = train & (self.fold != fold)
-            demand = causes @ _ridge(grams.sum(0) - grams[fold], (values * (seen & ~idle)) @ causes)
-            met = np.maximum(demand, 0)
-            knots = np.quantile(demand[train], [0.2, 0.4, 0.6, 0.8, 0.93])
-            surplus = [3 * lagged(met - demand, each / self.hours) for each in (3, 12, 36)]
-            more = np.column_stack(
-                [2 * met, *(2 * np.maximum(demand - k, 0) for k in knots), *surplus]
-            )
-            across, left = causes.T @ (more * seen[:, None]), (values - met) * seen
-            gram = np.block(
-                [
-                    [self.grams.sum(0) - self.grams[fold], across],
-                    [across.T, more[seen].T @ more[seen]],
-                ]
-            )
-            first, second = np.split(_ridge(gram, np.r_[left @ causes, left @ more]), [len(across)])
-            fits.append(
-                np.maximum(met + causes @ first + more @ second, min(0, values[train].min()))
-            )
-        return floor + scale * np.column_stack(fits)
+        # The folds share each pass over the causes, which is what takes the time.
+        seen = train & (self.fold != np.arange(FOLDS)[:, None])
+        moments = (values * (seen & ~idle)) @ causes
+        demand = np.array([*map(_ridge, grams.sum(0) - grams, moments)]) @ causes.T
+        met, more = np.maximum(demand, 0), np.array([*map(self._bent, demand)])
+        own = np.concatenate([more, (values - met)[:, None]], 1) * seen[:, None]
+        across = (own.reshape(-1, len(values)) @ causes).reshape(*own.shape[:2], -1)
+        weights = []
+        for gram, cross, rows in zip(self.grams.sum(0) - self.grams, across, own, strict=True):
+            whole = np.block([[gram, cross[:-1].T], [cross[:-1], rows[:-1] @ rows[:-1].T]])
+            weights.append(_ridge(whole, np.r_[cross[-1], rows[:-1] @ rows[-1]]))
+        first, second = np.split(np.array(weights), [causes.shape[1]], 1)
+        fits = met + first @ causes.T + np.einsum("fb,fbh->fh", second, more)
+        return floor + scale * np.maximum(fits, min(0, values[train].min())).T
+
+    def _bent(self, demand: np.ndarray) -> Float[np.ndarray, "bends hours"]:
+        met, knots = np.maximum(demand, 0), np.quantile(demand[self.train], KNOTS)
+        surplus = [3 * lagged(met - demand, each / self.hours) for each in (3, 12, 36)]
+        return np.array([2 * met, *(2 * np.maximum(demand - k, 0) for k in knots), *surplus])
 
 
 def _ridge(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:

@@ -72,10 +72,8 @@ def reasons_to_abort(study: BuildingStudy, system: System, predicted: Ranges) ->
     """A little beyond where a state has been and is predicted to go, something is wrong."""
     reasons, states = [], study.log.signals.states
     for name in states[:MOST_LISTED]:
-        ends, point = (
-            [*logged_range(study.log, name), *predicted.get(name, ())],
-            Point.of(study, name),
-        )
+        ends = [*logged_range(study.log, name), *predicted.get(name, ())]
+        point = Point.of(study, name)
         margin, (least, most) = 0.1 * np.ptp(ends), _safe(study.log, system, name)
         low, high = point.span(max(min(ends) - margin, least), min(max(ends) + margin, most))
         digits = max(1 - int(np.floor(np.log10(high - low or 1))) + (high - low < 1), 0)

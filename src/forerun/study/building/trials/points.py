@@ -1,13 +1,16 @@
 """Signals as the automation system knows them, since a work order is carried out there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forerun.core.equipment import Part
 from forerun.core.tree import Signal
 from forerun.dynamics.system.system import USUAL_SPANS, System
 from forerun.logs.points import units
 from forerun.logs.points.formulas import ingredients
+from forerun.logs.points.vocabulary import suggests
 from forerun.study.building.study import BuildingStudy
 
 
@@ -57,12 +60,18 @@ class Point:
 def with_units(study: BuildingStudy, system: System) -> BuildingStudy:
     """Where neither the log nor the study names a unit, the one that the plant implies."""
     signals = study.log.signals
-    controls = [p.controls[key] for p in system.parts for key in USUAL_SPANS if key in p.controls]
-    temperatures = [each.reads[0].signal for each in controls if isinstance(each.tree, Signal)]
-    implied = {name: "%" for name, bounds in signals.actions.items() if tuple(bounds) == (0, 100)}
+    # A blind log can pass any command off as a temperature, so the study or the name must agree.
+    named = [n for n in signals.actions if suggests(n, "temperature") or suggests(n, "setpoint")]
+    temperatures = _temperatures(study.log.equipment) | (_temperatures(system.parts) & set(named))
+    implied = {n: "%" for n, ends in signals.actions.items() if ends == (0, 100) and n not in named}
     implied |= dict.fromkeys([*system.zones, *temperatures], system.scale)
     signals = replace(signals, units={**implied, **signals.units})
     return replace(study, log=replace(study.log, signals=signals))
+
+
+def _temperatures(parts: Sequence[Part]) -> set[str]:
+    controls = [part.controls[key] for part in parts for key in USUAL_SPANS if key in part.controls]
+    return {each.reads[0].signal for each in controls if isinstance(each.tree, Signal)}
 
 
 def conversions(study: BuildingStudy) -> list[str]:
