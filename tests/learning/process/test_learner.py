@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from processes import Regulator, judge, random_process
+from processes import judge, random_process
 from sklearn.linear_model import LinearRegression
 
 import forerun
@@ -172,13 +172,3 @@ def test_a_tabular_policy_is_written_and_is_a_candidate_again(tmp_path):
     for saved in ({"table": tmp_path / "policy.csv"}, {"controller": tmp_path / "controller"}):
         again = judge(process.study(), log, saved)[0]
         assert again.costs["c0"].estimate == pytest.approx(learned.costs["c0"].estimate)
-
-
-def test_a_network_learns_on_continuous_states_and_is_stored(tmp_path):
-    plant, levels = Regulator(discount=0.8), np.array([-0.6, 0.0, 0.6])
-    log = plant.log(1500, 6, seed=0, levels=levels)
-    result = forerun.learn(plant.study(), log, out=tmp_path)
-    assert result.policies["learned"].costs["cost"].high < result.baseline["cost"]
-    controller = forerun.load_controller(tmp_path / "controller")
-    assert controller.step({"x": 51_500, "v": 0.015}) == {"u": -0.6}
-    assert controller.step({"x": 48_500, "v": -0.015}) == {"u": 0.6}

@@ -16,9 +16,39 @@ from forerun.policies.networks.dense import Dense, Scaler
 
 Loss = Callable[[Array, Array], Array]  # of the outputs and the targets
 
-_WIDTHS, _STAGES, _STEPS, _BATCH, _RATE = (64, 64), 10, 120, 128, 1e-2
+WIDTHS = (64, 64)
+_STAGES, _STEPS, _BATCH, _RATE = 10, 120, 128, 1e-2
 _CHECKED = 4096
-_ADAM = optax.scale_by_adam()
+ADAM = optax.scale_by_adam()
+
+
+def forward(layers: Any, values: Array, activation: Any = jax.nn.relu) -> Array:
+    for weight, bias in layers[:-1]:
+        values = activation(values @ weight.T + bias)
+    return values @ layers[-1][0].T + layers[-1][1]
+
+
+def fresh_layers(sizes: list[int], random: np.random.Generator) -> list[tuple[Any, Any]]:
+    """In NumPy, since each JAX operation would have to be compiled."""
+    pairs = pairwise(sizes)
+    return [(random.normal(0, n**-0.5, (m, n)).astype("f"), np.zeros(m, "f")) for n, m in pairs]
+
+
+def zeros_like(function: Callable[..., Any], *given: Any) -> Any:
+    return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(function, *given))
+
+
+def descend(
+    loss: Callable[..., Array], weights: Any, moments: Any, minibatches: Any, rates: Array
+) -> tuple[Any, Any]:
+    """A step of Adam on `loss(weights, *minibatch)` for each minibatch and rate."""
+
+    def step(carried: Any, given: Any) -> tuple[Any, None]:
+        (weights, moments), (minibatch, rate) = carried, given
+        change, moments = ADAM.update(jax.grad(loss)(weights, *minibatch), moments)
+        return (jax.tree.map(lambda old, by: old - rate * by, weights, change), moments), None
+
+    return jax.lax.scan(step, (weights, moments), (minibatches, rates))[0]
 
 
 def cross_entropy(logits: Array, chances: Array) -> Array:
@@ -41,10 +71,9 @@ def fit_network(
     random = np.random.default_rng(seed)
     scaler = start.scaler if start and start.scaler else Scaler.of(inputs)
     seen, targets = scaler(inputs), targets.astype(np.float32)
-    sizes = pairwise([seen.shape[1], *_WIDTHS, targets.shape[1]])
-    fresh = [(random.normal(0, n**-0.5, (m, n)).astype("f"), np.zeros(m, "f")) for n, m in sizes]
+    fresh = fresh_layers([seen.shape[1], *WIDTHS, targets.shape[1]], random)
     layers = start.layers if start else fresh
-    moments = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(_ADAM.init, layers))
+    moments = zeros_like(ADAM.init, layers)
     taught, checked = np.flatnonzero(~held), np.resize(np.flatnonzero(held), _CHECKED)
     check = seen[checked], targets[checked]
     # Most inputs of a wide state say nothing of the label, and a short log cannot show that.
@@ -63,18 +92,11 @@ def _stage(
     loss: Loss, layers: Any, moments: Any, given: Any, check: Any, rate: Array, sparsity: Array
 ) -> tuple[Any, Any, Array]:
     def error(layers: Any, values: Array, targets: Array) -> Array:
-        for weight, bias in layers[:-1]:
-            values = jax.nn.relu(values @ weight.T + bias)
-        return loss(values @ layers[-1][0].T + layers[-1][1], targets)
+        return loss(forward(layers, values), targets)
 
     def penalised(layers: Any, *minibatch: Array) -> Array:
         by_input = jnp.sqrt((layers[0][0] ** 2).sum(0) + 1e-8)
         return error(layers, *minibatch) + sparsity * by_input.sum()
 
-    def step(carried: Any, minibatch: Any) -> tuple[Any, None]:
-        layers, moments = carried
-        change, moments = _ADAM.update(jax.grad(penalised)(layers, *minibatch), moments)
-        return (jax.tree.map(lambda old, by: old - rate * by, layers, change), moments), None
-
-    layers, moments = jax.lax.scan(step, (layers, moments), given)[0]
+    layers, moments = descend(penalised, layers, moments, given, jnp.full(_STEPS, rate))
     return layers, moments, error(layers, *check)

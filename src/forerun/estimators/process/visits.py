@@ -15,7 +15,7 @@ from forerun.logs.transitions.steps import Transitions
 from forerun.policies.networks.dense import Scaler
 
 MAX_ROWS = 20_000  # a longer log is sampled, which can only widen an interval
-DIMENSIONS, _WIDEST, _NEAREST = 8, 64, 4
+DIMENSIONS, WIDEST, _NEAREST = 8, 64, 4
 _FOLLOWED = 200  # steps from the start
 
 
@@ -48,7 +48,7 @@ class Neighbours:
         starts = random.permutation(data.first)[: MAX_ROWS // 4]
         self.asked = np.concatenate([data.next_state[self.rows], data.state[starts]])
         points = data.points[np.concatenate([data.state[self.rows], self.asked])]
-        self.wide = _embed(points, _WIDEST, random)
+        self.wide = _embed(points, WIDEST, random)
         logged, places = np.split(self._narrow(points, random), [len(self.rows)])
         count = min(int(np.clip(16 * data.actions, 64, 192)), max(len(self.rows) // 8, 1))
         ranks = np.arange(1, count + 1)
@@ -57,7 +57,7 @@ class Neighbours:
         self.remote = radius > np.quantile(radius, 0.99)
 
     def _narrow(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        if points[0].size > _WIDEST:  # already in the order of its main directions
+        if points[0].size > WIDEST:  # already in the order of its main directions
             return self.wide[:, :DIMENSIONS]
         return _embed(points, DIMENSIONS, random)
 

@@ -7,28 +7,27 @@ import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.estimators.process.direct import Evaluator
-from forerun.estimators.process.fqe import DivergenceError, Q, Regressor
+from forerun.estimators.process.fqe import DivergenceError, Q
 from forerun.estimators.process.linear import LinearQ
 from forerun.estimators.process.regressors import rows_for
 from forerun.learning.process.fqi import fit_habits, fqi, greedy
 from forerun.learning.process.response import Response, fallback, worst_figure
 from forerun.logs.transitions.steps import Transitions
-from forerun.policies.process.mixture import Greedy, Outputs, habitual
+from forerun.policies.process.networks import Greedy, Outputs, habitual
 
 HELD_OUT = 1 / 3
 MIN_EPISODES = 6
 
 
 class FittedSearch:
-    """`judge` is a regressor for the held-out episodes, where the one that learns is too slow."""
-
     known: tuple[Response, ...] = ()
+    local = False
 
-    def __init__(self, whole: Evaluator, judge: Regressor | None = None) -> None:
+    def __init__(self, whole: Evaluator) -> None:
         data, self.regressor = whole.data, whole.regressor
-        taught, held = split(whole)
-        self.rows = rows_for(self.regressor, taught)
-        self.evaluator = Evaluator(held, judge or self.regressor, whole.seed)
+        held = held_out(data, whole.seed)
+        self.rows = rows_for(self.regressor, data.select(~held))
+        self.evaluator = Evaluator(data.select(held), self.regressor, whole.seed)
         self.habits: Outputs | None = None
         self.least, self.allowed = 0.0, np.ones((len(self.rows.points), data.actions), bool)
         if data.discrete:
@@ -50,19 +49,17 @@ class FittedSearch:
             figure = self.evaluator.fit(policy).figure
         except DivergenceError:
             figure = worst_figure(self.evaluator.data)
-        return Response(policy, figure, general, fallback(self.evaluator.data, prices))
+        return Response(general or policy, figure, fallback(self.evaluator.data, prices))
 
 
-def split(whole: Evaluator) -> tuple[Transitions, Transitions]:
-    """The episodes to learn from, and those to judge on."""
-    data = whole.data
+def held_out(data: Transitions, seed: int) -> np.ndarray:
+    """The episodes to judge on, and not to learn from."""
     if data.episodes < MIN_EPISODES:
         raise InputError(
             f"Learning needs {MIN_EPISODES} episodes, so that some can be held out, and the "
             f"log has {data.episodes}. Log more, or cut long episodes into pieces."
         )
-    held = np.random.default_rng(whole.seed).permutation(data.episodes) < HELD_OUT * data.episodes
-    return data.select(~held), data.select(held)
+    return np.random.default_rng(seed).permutation(data.episodes) < HELD_OUT * data.episodes
 
 
 def _kept(q: Any) -> Outputs:

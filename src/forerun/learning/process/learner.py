@@ -1,6 +1,6 @@
 """Batch policy learning under constraints for a logged process: the game, with FQI and FQE."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -9,14 +9,17 @@ import numpy as np
 from forerun.estimators.process.direct import Evaluator
 from forerun.estimators.process.figures import Figure, mix
 from forerun.estimators.process.tabular import Tabular
+from forerun.estimators.process.visits import WIDEST
 from forerun.learning.game import Outcome, play
 from forerun.learning.multipliers import best_mixture, player
 from forerun.learning.process.fitted import FittedSearch
 from forerun.learning.process.response import Response
 from forerun.learning.process.table import TableSearch
 from forerun.logs.transitions.steps import Transitions
-from forerun.policies.process.mixture import Greedy, Mixture
+from forerun.policies.process.mixture import Member, Mixture
 from forerun.policies.process.table import Key, Table, key
+
+_GENTLE, _MOST_STEPS, _CLOSING_STEPS = 0.25, 8, 3
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,12 @@ class Settings:
 class Learner:
     """Minimises the cost at index `costs[0]` within limits on those at the other indices."""
 
-    def __init__(self, evaluator: Evaluator, costs: Sequence[int], settings: Settings) -> None:
+    def __init__(
+        self, evaluator: Evaluator, logged: Figure, costs: Sequence[int], settings: Settings
+    ) -> None:
         self.data, self.costs, self.settings = evaluator.data, list(costs), settings
         self.exact = isinstance(evaluator.regressor, Tabular)
-        self.search = _search(evaluator, settings.safe)
+        self.search = _search(evaluator, logged, settings.safe)
         size = np.sqrt(np.mean(self.data.returns**2, axis=0))[self.costs]
         self.scale = np.where(size > 0, size, 1.0)
 
@@ -61,17 +66,30 @@ class Learner:
             return chosen / self.scale
 
         settings = self.settings
-        rounds = (60 if settings.update == "columns" else 2000) if self.exact else 10
+        rounds = 4 if self.search.local else 10
+        if self.exact:
+            rounds = 60 if settings.update == "columns" else 2000
+        gap = settings.gap or (1e-3 if self.exact else 1e-2)
+        setter = player(settings.update, len(limits), settings.bound, settings.rate)
+        limits, known = limits / self.scale[1:], [*self.search.known, *known]
+        if self.search.local and len(limits):
+            known += _approach(respond, lambda each: evaluate(each)[1:] > limits, len(limits))
+            if settings.update == "columns":
+                setter.update(np.array([*map(evaluate, known)]) - np.append(0.0, limits), 0)
         outcome = play(
             respond,
             evaluate,
-            limits / self.scale[1:],
-            player(settings.update, len(limits), settings.bound, settings.rate),
-            gap=settings.gap or (1e-3 if self.exact else 1e-2),
+            limits,
+            setter,
+            gap=gap,
             rounds=settings.rounds or rounds,
-            patience=1 if self.exact or not len(limits) else 2,
-            known=[*self.search.known, *known],
+            patience=1 if self.exact or self.search.local or not len(limits) else 2,
+            known=known,
         )
+        single = outcome.best_single
+        near = single is not None and outcome.costs[single, 0] <= outcome.mixture_costs[0] + gap
+        if near and self.search.local:  # a lottery that gains less than the gap is not worth it
+            return replace(outcome, weights=np.eye(len(outcome.costs))[single])
         if outcome.met:
             return outcome
         # An online player's average may end just past a limit that its policies can meet.
@@ -79,7 +97,30 @@ class Learner:
         return replace(outcome, weights=weights)
 
 
+def _approach(
+    respond: Callable[[np.ndarray], Response], broken: Callable[[Response], np.ndarray], limits: int
+) -> list[Response]:
+    """Responses to multipliers that start small, double while their limit is broken, and then
+    close in on it by steps that halve at each turn.
+
+    The game's own first multiplier for a broken limit is its bound. A local search answers that
+    by giving up the task, as a lander that never fires does, and does not find its way back.
+    """
+    powers, steps, found = np.zeros(limits), np.ones(limits), []
+    last, left = np.ones(limits, bool), _MOST_STEPS
+    while left:
+        found.append(respond(_GENTLE * 2**powers))
+        over, left = broken(found[-1]), left - 1
+        if not over.any():
+            left = min(left, _CLOSING_STEPS) if powers.any() else 0
+        steps, last = np.where(over == last, steps, np.maximum(steps / 2, 0.25)), over
+        powers = np.maximum(powers + np.where(over, steps, -steps), 0)
+    return found
+
+
 class Search(Protocol):
+    local: bool  # whether a response only improves on an earlier one
+
     @property
     def known(self) -> Sequence[Response]:
         """Policies that the game starts with."""
@@ -88,15 +129,20 @@ class Search(Protocol):
         """The best policy for the sum of the costs at `prices`."""
 
 
-def _search(evaluator: Evaluator, safe: bool) -> Search:
-    data, regressor = evaluator.data, evaluator.regressor
-    if isinstance(regressor, Tabular):
-        return TableSearch(evaluator, safe)
-    default_network = getattr(regressor, "module", True) is None
-    if default_network and data.points.ndim == 2 and not data.discrete and data.actions > 1:
-        from forerun.learning.process.near import NearSearch
+def simulates(evaluator: Evaluator) -> bool:
+    """Whether best responses come from a learned simulator."""
+    data, default_network = evaluator.data, getattr(evaluator.regressor, "module", True) is None
+    vectors = data.points.ndim == 2 and data.points.shape[1] <= WIDEST
+    return default_network and vectors and data.actions != 1 and not evaluator.countable
 
-        return NearSearch(evaluator)
+
+def _search(evaluator: Evaluator, logged: Figure, safe: bool) -> Search:
+    if isinstance(evaluator.regressor, Tabular):
+        return TableSearch(evaluator, safe)
+    if simulates(evaluator):
+        from forerun.learning.process.simulated import SimulatedSearch
+
+        return SimulatedSearch(evaluator.data, logged, evaluator.seed)
     return FittedSearch(evaluator)
 
 
@@ -105,13 +151,12 @@ def figure_of(members: Sequence[tuple[float, Response]]) -> Figure:
 
 
 def mixture_of(members: Sequence[tuple[float, Response]], data: Transitions) -> Mixture:
-    built: list[tuple[float, Table | Greedy]] = [
-        (weight, each.greedy or _table(each, data)) for weight, each in members
-    ]
-    return Mixture(data.space, built)
+    return Mixture(data.space, [(weight, _member(each, data)) for weight, each in members])
 
 
-def _table(response: Response, data: Transitions) -> Table:
+def _member(response: Response, data: Transitions) -> Member:
+    if not isinstance(response.policy, np.ndarray):
+        return response.policy
     space = data.space
     assert space.choices is not None and response.otherwise is not None
     choices = [key(each) for each in space.labels(space.actions, space.choices)]

@@ -6,14 +6,13 @@ import numpy as np
 
 from forerun.estimators.process.figures import Figure
 from forerun.logs.transitions.steps import Transitions
-from forerun.policies.process.mixture import Greedy
+from forerun.policies.process.networks import Continuous, Greedy
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    policy: np.ndarray  # at the log's points
+    policy: np.ndarray | Greedy | Continuous  # at each discrete state, or for any continuous one
     figure: Figure
-    greedy: Greedy | None = None  # the policy at any state, where states are continuous
     otherwise: np.ndarray | None = None  # each action's chance where `policy` names none
 
 

@@ -22,6 +22,7 @@ class TableSearch:
     """With `safe`, a response is the one of several cautious policies with the best bounds."""
 
     known: tuple[Response, ...] = ()
+    local = False
 
     def __init__(self, evaluator: Evaluator, safe: bool) -> None:
         self.evaluator, self.data, self.safe = evaluator, evaluator.data, safe
@@ -42,7 +43,7 @@ class TableSearch:
             otherwise = fallback(self.data, prices)
             slack = figure.slack + towards(0 * luck, luck, luck)
             slack += self._new_starts * towards(figure.value, *self._reach(policy, otherwise))
-            self._responses[name] = Response(policy, replace(figure, slack=slack), None, otherwise)
+            self._responses[name] = Response(policy, replace(figure, slack=slack), otherwise)
         return self._responses[name]
 
     @cached_property

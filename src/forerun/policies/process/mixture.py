@@ -1,7 +1,6 @@
 """A learned policy for a logged process: members, of which one is drawn for each episode."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +9,21 @@ import numpy as np
 from forerun.core.errors import InputError
 from forerun.logs.transitions.steps import Space
 from forerun.policies.networks.dense import Dense, Scaler
+from forerun.policies.process.networks import Continuous, Greedy
 from forerun.policies.process.table import Key, Table, as_written, key, members_csv, show
 from forerun.policies.stored import folder as store
 
 KIND = "process"
-Outputs = Callable[[np.ndarray], np.ndarray]  # from states to a number for each action
-
-
-@dataclass(frozen=True, eq=False)
-class Greedy:
-    """Takes the cheapest action among those whose `habits` reach `least`, or else the likeliest."""
-
-    values: Outputs
-    habits: Outputs | None = None
-    least: float = 0.0
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        values = self.values(points).reshape(len(points), -1)
-        if self.habits is not None:
-            values = np.where(habitual(self.habits(points), self.least), values, np.inf)
-        return values.argmin(1)
-
-
-def habitual(habits: np.ndarray, least: float) -> np.ndarray:
-    habits = habits.reshape(len(habits), -1)
-    return habits >= np.minimum(least, habits.max(1, keepdims=True))
+Member = Table | Greedy | Continuous
 
 
 class Mixture:
     """Call `reset` at the start of each episode, and then `step` for each action."""
 
     def __init__(
-        self, space: Space, members: list[tuple[float, Table | Greedy]], seed: int | None = None
+        self, space: Space, members: list[tuple[float, Member]], seed: int | None = None
     ) -> None:
-        assert space.choices is not None
-        self.space, self.members = space, members
-        self.choices = [key(each) for each in space.labels(space.actions, space.choices)]
+        self.space, self.members, self.choices = space, members, _choices(space)
         self.single: Mixture | None = None  # the best policy that met the limits unmixed
         self.random = np.random.default_rng(seed)
         self.reset()
@@ -65,12 +43,15 @@ class Mixture:
         numbers = [now[name] for name in self.space.states if name not in self.space.words]
         if not all(np.ndim(it) or isinstance(key([it])[0], float) for it in numbers):
             raise InputError("The controller was given a state that is not a finite number.")
-        if isinstance(self.member, Greedy):
+        if not isinstance(self.member, Table):
             image = np.ndim(values[0]) > 0
             point = np.array(values) if image else self._points([key(values)])
             if not np.isfinite(point).all():
                 raise InputError("The controller was given a state that is not finite.")
-            action = self.choices[self.member(point)[0]]
+            (chosen,) = self.member(point)
+            if not self.choices:
+                return dict(zip(self.space.actions, chosen.tolist(), strict=True))
+            action = self.choices[chosen]
         elif chances := self.member.row(key(values)):
             action = list(chances)[self.random.choice(len(chances), p=list(chances.values()))]
         else:
@@ -83,24 +64,21 @@ class Mixture:
     def policies(
         self, space: Space, points: np.ndarray, place: str
     ) -> list[tuple[float, np.ndarray]]:
-        """Each member's weight, and its chance of each of another log's actions at `points`."""
-        if space.choices is None or (space.states, space.actions) != self._names:
+        """Each member's weight, and what it does at another log's `points`, as `Batch` has it."""
+        choices, kind = _choices(space), "discrete" if self.choices else "continuous"
+        if bool(choices) != bool(self.choices) or (space.states, space.actions) != self._names:
             raise InputError(
                 f"{place}: this controller reads {', '.join(self.space.states)} and picks a "
-                f"discrete {', '.join(self.space.actions)}. Give the study the same columns."
+                f"{kind} {', '.join(self.space.actions)}. Give the study the same columns."
             )
-        choices = [key(each) for each in space.labels(space.actions, space.choices)]
         same = np.array([[ours == theirs for theirs in choices] for ours in self.choices], float)
         found = []
         for weight, member in self.members:
             if isinstance(member, Table):
                 found.append((weight, member.chances(space.labels(space.states, points), choices)))
-            elif self.space.words:
-                found.append(
-                    (weight, same[member(self._points(space.labels(space.states, points)))])
-                )
-            else:
-                found.append((weight, same[member(points)]))
+                continue
+            own = self._points(space.labels(space.states, points)) if self.space.words else points
+            found.append((weight, same[member(own)] if choices else member(own)))
         return found
 
     def csv(self) -> str | None:
@@ -119,13 +97,14 @@ class Mixture:
         """The content of its folder, by file name."""
         if not self.storable:
             return {}
-        arrays: dict[str, Any] = {"choices": self.space.choices}
+        arrays: dict[str, Any] = {"choices": self.space.choices} if self.choices else {}
         members = [
             {"weight": weight, **_encode(member, str(index), arrays)}
             for index, (weight, member) in enumerate(self.members)
         ]
         names = {"states": self.space.states, "actions": self.space.actions}
-        return store.pack(KIND, {**names, "words": self.space.words, "members": members}, arrays)
+        settings = {**names, "words": self.space.words, "members": members}
+        return store.pack(KIND, settings, arrays, version=1 if self.choices else 2)
 
     @property
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -142,21 +121,29 @@ class Mixture:
         return np.array(columns, float).T
 
 
-def _encode(member: Table | Greedy, name: str, arrays: dict[str, Any]) -> dict[str, Any]:
+def _choices(space: Space) -> list[Key]:
+    """Empty where actions are continuous."""
+    rows = [] if space.choices is None else space.labels(space.actions, space.choices)
+    return [key(each) for each in rows]
+
+
+def _encode(member: Member, name: str, arrays: dict[str, Any]) -> dict[str, Any]:
     if isinstance(member, Table):
         rows = [[state, list(own.items())] for state, own in member.rows.items()]
         return {"table": rows, "otherwise": list(member.otherwise.items())}
     depths = {}
     for part in ("values", "habits"):
-        if (network := getattr(member, part)) is not None:
+        if (network := getattr(member, part, None)) is not None:
             depths[part] = len(network.layers)
             pairs = [(network.scaler.mean, network.scaler.spread), *network.layers]
             for depth, pair in enumerate(pairs):
                 arrays.update({f"{name}.{part}.{depth}.{i}": each for i, each in enumerate(pair)})
+    if isinstance(member, Continuous):
+        return {"networks": depths, "range": [member.low.tolist(), member.high.tolist()]}
     return {"networks": depths, "least": member.least}
 
 
-def _decode(saved: dict[str, Any], name: str, arrays: dict[str, np.ndarray]) -> Table | Greedy:
+def _decode(saved: dict[str, Any], name: str, arrays: dict[str, np.ndarray]) -> Member:
     if "table" in saved:
         rows = {key(state): {key(a): p for a, p in own} for state, own in saved["table"]}
         return Table(rows, {key(a): p for a, p in saved.get("otherwise", ())})
@@ -167,6 +154,8 @@ def _decode(saved: dict[str, Any], name: str, arrays: dict[str, np.ndarray]) -> 
             for each in range(depth + 1)
         )
         networks[part] = Dense(layers, Scaler(*scaler))
+    if "range" in saved:
+        return Continuous(networks["values"], *np.array(saved["range"]))
     return Greedy(networks["values"], networks.get("habits"), saved["least"])
 
 
@@ -180,6 +169,6 @@ def load_mixture(folder: Path) -> Mixture:
             (saved["weight"], _decode(saved, str(index), arrays))
             for index, saved in enumerate(settings["members"])
         ]
-        return Mixture(Space(*names, arrays["choices"], settings["words"]), members)
+        return Mixture(Space(*names, arrays.get("choices"), settings["words"]), members)
     except (KeyError, TypeError, ValueError) as error:
         raise store.damaged(folder, f"its policy cannot be built: {error!r}") from None

@@ -8,9 +8,10 @@ from forerun.core.errors import InputError
 from forerun.core.findings import Finding
 from forerun.estimators.process.figures import Figure, NoAnswerError
 from forerun.estimators.process.fqe import DivergenceError
+from forerun.estimators.process.visits import WIDEST
 from forerun.learning.charts import game_charts
 from forerun.learning.game import Outcome
-from forerun.learning.process.learner import Learner, Settings, figure_of, mixture_of
+from forerun.learning.process.learner import Learner, Settings, figure_of, mixture_of, simulates
 from forerun.learning.process.response import Response
 from forerun.policies.process.mixture import Mixture
 from forerun.study.process.evaluate import Scoreboard, evaluator_for
@@ -28,6 +29,11 @@ def learn_process(
     The policy's `single` is the cheapest policy found that meets the limits on its own, or None.
     """
     main, evaluator = _main_cost(study), evaluator_for(study, regressor, seed)
+    if not study.data.actions and not simulates(evaluator):
+        raise InputError(
+            f"{study.source}: continuous actions are learned with the default regressor, on states "
+            f"of up to {WIDEST} numbers. Use that, or round the action column to a few levels."
+        )
     board = Scoreboard(study, evaluator, "fqe")
     result = board.result
     result.job, result.ranked_by = "learn", main
@@ -35,7 +41,7 @@ def learn_process(
     names = [main, *result.limits]
     settings = Settings(**study.learn.model_dump(exclude={"minimise"}))
     try:
-        learner = Learner(evaluator, [list(study.costs).index(name) for name in names], settings)
+        learner = Learner(evaluator, board.logged, [*map(list(study.costs).index, names)], settings)
         outcome, avoided = _play(learner, np.array(list(result.limits.values())))
     except DivergenceError as error:
         message = f"Fitted values diverged: {error}. Try another regressor or discount."
@@ -71,11 +77,6 @@ def learn_process(
 
 
 def _main_cost(study: ProcessStudy) -> str:
-    if not study.data.actions:
-        raise InputError(
-            f"{study.source}: learning picks among discrete actions, and these are continuous. "
-            "Round the action column to a few levels."
-        )
     if taken := study.policies.keys() & {LEARNED, SINGLE}:
         raise InputError(f"{study.source}: learn reports under {min(taken)!r}. Rename that policy.")
     free = [name for name in study.costs if name not in study.limits]

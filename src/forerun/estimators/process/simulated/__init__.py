@@ -1,0 +1,1 @@
+"""A simulator learned from the log, and what it can be trusted to say of a policy."""
