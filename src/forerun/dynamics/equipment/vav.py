@@ -40,6 +40,7 @@ class Vav(NamedTuple):
     preheat: Value  # the share of the mixed air's lack of heat that the heating meter sees
     latent: Value
     knee: Value  # the load at which it cycles on for half of a step, after hours
+    pumps: Value  # as `fan_floor`, for pumps and towers, whose power warms no air
     usual: Value = 0.2  # its flow
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
@@ -76,8 +77,9 @@ class Vav(NamedTuple):
         water = (fresh + free) * xp.maximum(moisture - saturated(supply - 1, xp), 0)
         coil = coil + self.latent * LATENT_KELVIN * water * coil / (coil + 0.1)
         heating = mean.reheat + self.preheat * xp.maximum(-sensible, 0)
+        moving = fan + self.usual * self.pumps * mean.on
         # Chilled water stays as it is, and a DX coil follows the air: this lies between the two.
-        return Loads(heating, coil, fan, REHEAT, 6 + 0.3 * supply)
+        return Loads(heating, coil, moving, REHEAT, 6 + 0.3 * supply)
 
 
 PRIORS = {
@@ -87,7 +89,8 @@ PRIORS = {
     "economiser": Prior(0.7, 0.5),
     "high_limit": Prior(22.0, 5.0),
     "fan": Prior(0.4, 0.1),
-    "fan_floor": Prior(0.2, 0.25),
+    "fan_floor": Prior(0.15, 0.08),
+    "pumps": Prior(0.05, 0.5),
     "fan_exponent": Prior(2.1, 0.2, 1.0),
     "plenum": Prior(0.4, 0.3, -0.3),
     "preheat": Prior(0.9, 0.12),
