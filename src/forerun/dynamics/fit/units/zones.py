@@ -14,6 +14,7 @@ from forerun.logs.log import Log
 
 HORIZON = 2 * 3600.0  # seconds over which a unit of heat holds a zone one kelvin warmer
 FREE = -np.inf
+FEW_ZONES = 12  # with more, gains that step by the hour would take too long to fit
 # For each group of gains, in kelvin of heat at the column's usual height.
 GAINS = {
     "sun": Prior(0.15, 0.5, FREE, 0.3),
@@ -27,6 +28,7 @@ GAINS = {
     "workdays": Prior(0.0, 0.25, FREE, 0.12),
     "saturdays": Prior(0.0, 0.2, FREE, 0.1),
     "hours": Prior(0.0, 0.4, FREE, 0.1),
+    "timetable": Prior(0.0, 0.15, FREE, 0.05),
     "stack": Prior(0.0, 0.5, FREE, 0.1),
     "seasons": Prior(0.0, 0.8, FREE, 0.3),
     "months": Prior(0.0, 0.2, FREE, 0.07),
@@ -45,7 +47,7 @@ class HeldZone(Group):
 
     # Lights and people tend to keep the plant's hours, so the plant must not take their credit.
     hours: np.ndarray
-    # Its neighbours' temperatures, steadied as its own is, or their cycles would pass for its mass.
+    # The cluster's temperatures, steadied as its own is, or their cycles would pass for its mass.
     beside: Mapping[str, np.ndarray]
 
     def terms(self, log: Log, rows: np.ndarray | slice = slice(None)) -> Terms:
@@ -57,9 +59,19 @@ class HeldZone(Group):
         terms.add("seasons", np.column_stack([np.cos(year), np.sin(year)]))
         terms.add("months", np.column_stack([np.cos(2 * year), np.sin(2 * year)]))
         terms.add("hours", bank(log, self.hours[rows])[:, [0, within(log.step, 2)]])
+        if len(self.beside) <= FEW_ZONES:
+            terms.add("timetable", _timetable(log, self.hours[rows]))
         if self.weather.outdoor:  # draughts grow faster than the cold does
             terms.add("stack", (log.column(self.weather.outdoor) - self.temperature.mean()) ** 2)
         return terms
+
+
+def _timetable(log: Log, hours: np.ndarray) -> np.ndarray:
+    """A step at each hour of a workday on which the zone is used, less its mean over the day."""
+    used = (np.bincount(log.day, hours) > 0)[log.day] | (not hours.any())
+    starts = np.arange(1, 24)
+    steps = (log.column("hour")[:, None] >= starts) - (24 - starts) / 24
+    return steps * (used & (log.column("weekday") < 5))[:, None]
 
 
 @dataclass(frozen=True)
