@@ -1,4 +1,4 @@
-"""Buildings to run trials on, in EnergyPlus. No building and no city is in both parts."""
+"""Buildings to run trials on, in EnergyPlus. No city is in both parts."""
 
 import hashlib
 from dataclasses import dataclass
@@ -32,10 +32,10 @@ PARTS = {
         rooftop         boulder   01-08  -         1.0  far_short_hours
     """,
     "report": """
-        slab            denver            10-08  pi        1.4  far_no_setback
+        slab            newark            10-15  pi        1.4  far_no_setback
         radiant         illinois          01-08  reset     1.8  far_deep_setback
         floor           colorado-springs  01-01  -         1.0  far_night_setback
-        heater          oklahoma-city     10-15  on-off    0.6  far_no_setback
+        heater          illinois          10-01  on-off    0.6  far_no_setback
         office          newark            01-08  schedule  1.0  far_early_start
         chilled         miami             05-07  pi        1.0  far_no_setback
         rooftop         denver            10-08  -         1.0  far_short_hours

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import jax
 import numpy as np
 
 from forerun.core.policy import Policy
@@ -20,7 +21,8 @@ def among(log: Log, policies: Mapping[str, Policy]) -> Policy | None:
     for policy in (each for each in policies.values() if isinstance(each, Rule)):
         if as_logged(policy.reads):
             continue
-        _, wanted = policy.act(None, {read: log.read(read) for read in policy.reads}, False)
+        with jax.enable_x64(True):  # rounded readings often tie with a thermostat's threshold
+            _, wanted = policy.act(None, {read: log.read(read) for read in policy.reads}, False)
         actions = np.clip(np.column_stack(np.broadcast_arrays(*wanted, log.age)[:-1]), low, high)
         if (np.abs(actions - logged)[rows].mean(0) < 1e-3 * (high - low)).all():
             return policy
