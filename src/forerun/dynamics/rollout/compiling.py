@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, cast
 
 import jax
+import numpy as np
 
 from forerun.core.arrays import Array
 
@@ -21,6 +22,8 @@ _OPTIONS: dict[str, Any] = {
 
 def once(value: Array | float) -> Array:
     """The value, kept in memory. XLA would work it out again for each element that reads it."""
+    if np.size(value) <= 1:  # XLA fuses a single number's barrier, and then cannot compile it
+        return cast(Array, value)
     return cast(Array, jax.lax.optimization_barrier(value))
 
 
