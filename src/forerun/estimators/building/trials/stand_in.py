@@ -18,7 +18,8 @@ from forerun.policies.rules import Rule
 MOST_STATES = 6  # that one action's copy feeds back
 LEAD_HOURS = 8
 BETTER = 0.6  # of the error, for a richer copy to be taken
-ROUNDS = 25
+CLOSE = 0.005  # of an action's range: a copy that misses by less is good enough
+REFITS, ROUNDS = 3, 25
 RIDGE, FLAG = 1e-6, 100  # a timer's marks cost more than a setpoint that explains as much
 
 
@@ -80,17 +81,23 @@ def _copy(log: Log, ran: np.ndarray, action: str) -> _Copy:
         weights, left = _fit(np.column_stack([known, *map(log.read, more)]), values, fitted)
         if left < BETTER * error - 1e-6 * (high - low):
             found, error = copy_of(known, more, weights), left
+
+    def misses(copy: _Copy) -> float:
+        return float(abs(np.clip(copy.wanted(log), *copy.ends) - values)[running].mean())
+
     ends = _resting(values[ran], low, high)
-    switches = np.isin(values[ran], ends).mean() > 0.9 and error > 0.05 * np.ptp(ends)
-    if not switches and Read(action, -1) not in found.feedback:
-        return found
     # A controller with a memory keeps what its copy misses on any one step, as at a setback.
-    known = np.column_stack([known, _timer(log, 4)])
+    if misses(found) <= CLOSE * np.ptp(values) and Read(action, -1) not in found.feedback:
+        return found
+    # An early start aims at the higher of two setpoints. The lower is their sum less that.
+    early = [
+        np.maximum(log.read(read), log.column(read.signal)) for read in given if read.offset > 0
+    ]
+    known = np.column_stack([known, *early, _timer(log, 4)])
     causes = np.column_stack([known, *map(log.read, every)])
-    finer = copy_of(known, every, _fit_clipped(causes[running], values[running], ends))
+    finer = copy_of(known, every, _fit_sparse(causes[running], values[running], ends))
     finer = finer._replace(ends=ends)
-    old, new = (abs(np.clip(c.wanted(log), *c.ends) - values)[running] for c in (found, finer))
-    return finer if new.mean() < BETTER * old.mean() else found
+    return finer if misses(finer) < BETTER * misses(found) else found
 
 
 def _timer(log: Log, parts: int) -> np.ndarray:
@@ -121,31 +128,48 @@ def _fit(causes: np.ndarray, values: np.ndarray, rows: np.ndarray) -> tuple[np.n
     return weights, float(np.std(causes[rows] @ weights - values[rows]))
 
 
-def _fit_clipped(causes: np.ndarray, values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
-    """Least squares in which a row at either end counts only if the fit falls short of it.
+def _fit_sparse(causes: np.ndarray, values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    """Many rules switch on the logged steps, and the one that reads the least is the likeliest.
 
-    For a controller that switches, that is a support vector machine, and the method is the finite
-    Newton of Keerthi and DeCoste (2005).
+    So each fit's ridge falls harder on what the last one made little use of.
     """
-    spans = np.ptp(causes, axis=0)
-    ridge = RIDGE * spans**2 * np.where(np.isin(causes, (0, 1)).all(0), FLAG, 1)
-    ridge += 1e-12 * (causes**2).sum(0) + 1e-9  # constant columns are copies of each other
-    weights = np.zeros(len(spans))
+    spans, weights = np.ptp(causes, axis=0), np.zeros(causes.shape[1])
+    harder = np.where(np.isin(causes, (0, 1)).all(0), FLAG, 1.0)
+    least = 1e-12 * (causes**2).sum(0) + 1e-9  # constant columns are copies of each other
+    for _ in range(REFITS):
+        weights = _fit_clipped(causes, values, ends, RIDGE * harder * spans**2 + least, weights)
+        used = (weights * spans) ** 2 + 1e-300
+        harder = 1 / (used / used.max() + 1e-8)
+    return weights
+
+
+def _fit_clipped(
+    causes: np.ndarray,
+    values: np.ndarray,
+    ends: tuple[float, float],
+    ridge: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """From `weights`, least squares in which a row at an end counts only if the fit falls short.
+
+    For a controller that switches, that is a support vector machine, fitted by Newton's method.
+    """
 
     def errors(fit: np.ndarray) -> np.ndarray:
         return np.where(np.clip(fit, *ends) == values, 0, fit - values)
 
-    counted = np.ones(len(values), bool)
+    counted = np.zeros(len(values), bool)
     for _ in range(ROUNDS):
-        rows = causes[counted]
-        move = np.linalg.solve(rows.T @ rows + np.diag(ridge), rows.T @ values[counted]) - weights
-        fit, change = causes @ weights, causes @ move
-        losses = {
-            step: (errors(fit + step * change) ** 2).sum() + ridge @ (weights + step * move) ** 2
-            for step in 0.5 ** np.arange(8)
-        }
-        weights = weights + min(losses, key=losses.__getitem__) * move
-        before, counted = counted, (errors(causes @ weights) != 0) | ~np.isin(values, ends)
+        fit = causes @ weights
+        before, counted = counted, (errors(fit) != 0) | ~np.isin(values, ends)
         if (before == counted).all():
             break
+        rows = causes[counted]
+        move = np.linalg.solve(rows.T @ rows + np.diag(ridge), rows.T @ values[counted]) - weights
+        change = causes @ move
+        losses = {
+            step: (errors(fit + step * change) ** 2).sum() + ridge @ (weights + step * move) ** 2
+            for step in 0.5 ** np.arange(12)
+        }
+        weights = weights + min(losses, key=losses.__getitem__) * move
     return weights
