@@ -29,7 +29,7 @@ OTHER_WEATHER = {  # a city with another climate, and the same season
     **{"denver": "illinois", "colorado-springs": "newark"},
     **{"orlando": "las-vegas", "miami": "las-vegas", "las-vegas": "orlando"},
     **{"chicago": "golden", "sterling": "boulder", "golden": "sterling", "boulder": "chicago"},
-    **{"fresno": "tampa", "phoenix": "tampa", "tampa": "fresno"},
+    **{"fresno": "tampa", "phoenix": "tampa", "tampa": "fresno", "san-francisco": "sterling"},
 }
 # For a kWh that the study's tariff leaves out. Its electricity is 0.12, and 0.36 at the peak.
 PRICES = {"gas": 0.04, "heat": 0.12}
