@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from forerun.api.jobs import need_building
 from forerun.api.result import Result
 from forerun.api.run import Out, Run
@@ -42,7 +44,9 @@ def trial(
     from forerun.study.building.trials.experiment import plan_experiment
     from forerun.study.building.trials.plan import plan_trial
 
-    result, order = (plan_experiment if policy is None else plan_trial)(run.study, **run.options)
+    plan = plan_experiment if policy is None else plan_trial
+    with threadpool_limits(1):  # the matrices are small: threads only wait for each other
+        result, order = plan(run.study, **run.options)
     return run.finish(result, files=work_order.files(order, result.title))
 
 
@@ -75,4 +79,5 @@ def verify(
         return run.finish(verify_split(run.study, split, policy))
     from forerun.study.building.trials.verify import verify
 
-    return run.finish(verify(run.study, **run.options))
+    with threadpool_limits(1):
+        return run.finish(verify(run.study, **run.options))
