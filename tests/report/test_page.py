@@ -273,6 +273,10 @@ def test_a_learned_controller_comes_with_what_its_installer_needs(opened, width)
     ) as page:
         assert "Adopt the learned rule." in page.inner_text("#verdict")
         assert page.locator("#basis dd").all_inner_texts()[:4] == list(texts.values())
+    refused = Learned(certified=False, message="")
+    for comfort in (-9, 9):
+        found = result({"learned": policy(-20, comfort, "undecided")}, job="learn", learned=refused)
+        assert ("days kept from the learner" in found.to_html()) == (comfort < 0)
 
 
 @pytest.mark.parametrize("width", WIDTHS)

@@ -42,9 +42,22 @@ def lead(result: Result, answer: summary.Summary) -> str:
         return f"What {name} is predicted to do over the log's days, which the trial will test:"
     if result.job in ("backtest", "reproduce"):
         return f"The prediction for {name}:"
+    if result.learned and answer.tone == "fail" and _within_limits(result, answer.featured):
+        return (
+            "The best attempt keeps within the limits over the whole log, but a certificate asks "
+            "for more, such as the same on days kept from the learner. It is not cleared for use:"
+        )
     if answer.tone in ("fail", "undecided"):
         return f"The figures for {name}, which is not cleared for use:"
     return f"The figures for {name}:" * (len(result.policies) > 1 and not result.learned)
+
+
+def _within_limits(result: Result, policy: str | None) -> bool:
+    costs = result.policies[policy].costs if policy else {}
+    return bool(result.limits) and all(
+        name in costs and (high := costs[name].high) is not None and high <= limit
+        for name, limit in result.limits.items()
+    )
 
 
 def basis(result: Result, policy: str) -> dict[str, str]:
