@@ -104,6 +104,19 @@ def test_a_damper_that_waits_for_people_makes_an_earlier_start_cheap(monkeypatch
     assert found == pytest.approx(truth, abs=4)  # with an open damper it would cost over 30
 
 
+def test_a_heater_in_a_room_that_is_not_logged_is_not_moved_by_the_setpoint(monkeypatch):
+    plant = RcPlant("air")
+    monkeypatch.setitem(LOGGERS, "air", LOGGERS["air"] | {"heat_sp": "8 + (13 + trim) * hours"})
+
+    def air(told, air, admittance, pull, outdoor):
+        air, gas, *rest = RcPlant.air(plant, told, air, admittance, pull, outdoor)
+        return air, gas + 3 * max(6 - outdoor, 0), *rest
+
+    plant.air = air
+    found, truth = change(plant, "gas", {"heat_sp": "8 + (12 + trim) * hours", "damper": "30"})
+    assert found == pytest.approx(truth, rel=0.15)
+
+
 def test_a_zone_that_starts_late_is_not_taken_for_a_weak_radiator():
     plant = RcPlant("water")
     setpoints = []

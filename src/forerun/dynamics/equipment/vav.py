@@ -14,6 +14,7 @@ from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.equipment.unit import Conditions, Loads
 from forerun.dynamics.zones.air import LATENT_KELVIN, saturated
 
+BALANCE = 16.0  # °C outdoors, below which a constant-volume unit heats
 REHEAT = 55.0  # °C of its water
 LEAST_DIFFERENCE = 2.0  # K from supply to zone, below which a box cannot cool
 
@@ -41,6 +42,7 @@ class Vav(NamedTuple):
     latent: Value
     knee: Value  # the load at which it cycles on for half of a step, after hours
     pumps: Value  # as `fan_floor`, for pumps and towers, whose power warms no air
+    beside: Value  # outdoor air that other units, on the same hours and meter, warm for their rooms
     usual: Value = 0.2  # its flow
 
     def exchange(self, now: Conditions, xp: ModuleType = np) -> tuple[Value, Value]:
@@ -77,6 +79,7 @@ class Vav(NamedTuple):
         water = (fresh + free) * xp.maximum(moisture - saturated(supply - 1, xp), 0)
         coil = coil + self.latent * LATENT_KELVIN * water * coil / (coil + 0.1)
         heating = mean.reheat + self.preheat * xp.maximum(-sensible, 0)
+        heating = heating + self.beside * mean.outdoor_air * xp.maximum(BALANCE - outdoor, 0)
         moving = fan + self.usual * self.pumps * mean.on
         # Chilled water stays as it is, and a DX coil follows the air: this lies between the two.
         return Loads(heating, coil, moving, REHEAT, 6 + 0.3 * supply)
@@ -93,7 +96,8 @@ PRIORS = {
     "pumps": Prior(0.05, 0.5),
     "fan_exponent": Prior(2.1, 0.2, 1.0),
     "plenum": Prior(0.4, 0.3, -0.3),
-    "preheat": Prior(0.9, 0.12),
+    "preheat": Prior(0.9, 0.04),
+    "beside": Prior(0.0, 0.08),
     "latent": Prior(0.9, 0.2),
     "knee": Prior(0.5, 0.6, 0.02),
 }

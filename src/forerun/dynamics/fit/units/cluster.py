@@ -121,10 +121,14 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     base, loads = metering.other_loads(log, system, beside), []
     for meter, reading in enumerate(readings.T):
         spread, usual = metering.base_spread(reading), float(np.sqrt(np.mean(reading**2)))
-        clocked = metering.timetabled(log, reading, _resting(records, meters[meter]))
-        used = np.arange(base.shape[1] if spread or beside or clocked else 1)
+        resting, hinges = _resting(records, meters[meter]), len(metering.BALANCES)
+        clocked = metering.timetabled(log, reading, resting)
+        used = np.arange(base.shape[1] - hinges if spread or beside or clocked else 1)
         own = [Prior(spread / 1.5, spread + 0.02 * usual, -np.inf)]
         own += [Prior(0.0, max(spread, clocked) or 0.1 * usual, -np.inf)] * (len(used) - 1)
+        if metering.heats_elsewhere(log, system, reading, resting):
+            used = np.r_[used, np.arange(base.shape[1])[-hinges:]]
+            own += [Prior(0.0, usual)] * hinges
         places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(own)]
         loads.append((used, np.array(places)))
     problem = Problem(

@@ -12,12 +12,14 @@ from forerun.dynamics.fit.resolution import windows
 from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.fit.units.units import Unit
 from forerun.dynamics.system.system import System
+from forerun.dynamics.zones.lags import bank, within
 from forerun.logs.log import Log
 from forerun.logs.points.units import UNITS, quantity
 
 OTHER_UNIT = 100.0  # how many times off its expected level a meter must be, to have its own unit
 LEAST_LEVEL = 0.5
 PROFILE_HOURS = 4.0  # over which other loads stay alike
+BALANCES = (-6.0, 0.0, 6.0, 12.0)  # °C outdoors, below which an unlogged room may need heat
 SHARED = 0.03  # of its usual reading: a meter that never falls below this holds other loads
 
 
@@ -38,7 +40,7 @@ def averaging(log: Log, meter: str, rows: np.ndarray) -> sparse.csr_array:
 
 
 def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """Columns whose weights have a unit normal prior. The first is a constant."""
+    """Columns whose weights share one prior, after a constant. Those of `cold` come last."""
     hours = np.arange(24)
     apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
     alike = np.kron(0.6 * np.eye(3) + 0.4, np.exp(-apart / PROFILE_HOURS))
@@ -50,7 +52,24 @@ def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> n
     logged += [(log.column(name), 0.15) for name in system.weather.sunny]
     logged += [(each, 10.0) for each in heats] + [(np.cos(year), 0.1), (np.sin(year), 0.1)]
     columns = [weight * each / (np.abs(each).max() + 1e-12) for each, weight in logged]
-    return np.column_stack([np.ones(len(log)), profile, *columns])
+    return np.column_stack([np.ones(len(log)), profile, *columns, cold(log, system)])
+
+
+def cold(log: Log, system: System) -> np.ndarray:
+    """What heaters in rooms that are not logged would draw, for each of BALANCES."""
+    if not system.weather.outdoor:
+        return np.zeros((len(log), len(BALANCES)))
+    felt = bank(log, system.celsius(log.column(system.weather.outdoor)))[:, within(log.step, 1)]
+    return np.maximum(np.array(BALANCES) - felt[:, None], 0) / 10
+
+
+def heats_elsewhere(log: Log, system: System, reading: np.ndarray, idle: np.ndarray) -> bool:
+    """Whether a meter follows the cold while every logged zone is idle."""
+    rows = lasting(log, idle)
+    own, colder = reading[rows], cold(log, system)[rows, -1]
+    if rows.sum() < log.steps_per_day or own.std() < SHARED * reading.std():
+        return False
+    return bool(np.cov(own, colder)[0, 1] > 0.5 * own.std() * colder.std())
 
 
 def timetabled(log: Log, reading: np.ndarray, idle: np.ndarray) -> float:
