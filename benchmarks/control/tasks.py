@@ -1,4 +1,4 @@
-"""Gymnasium's control tasks, each with a limit that its logger breaks and its rule keeps."""
+"""Gymnasium's control tasks, each with a limit that its logger breaks and its rule is tuned to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ class Task:
     noise: float  # the share of random actions, or a continuous action's standard deviation
     rule: Callable
 
-    def study(self, limited=True):
+    def study(self):
         costs = {"cost": "-reward", "limited": self.limited}
-        limits = {"limited": self.limit} if limited else {}
+        limits = {"limited": self.limit}
         tables = {"costs": costs, "limits": limits, "learn": {"minimise": "cost"}}
         return {"transitions": {"discount": DISCOUNT}, **tables}
 

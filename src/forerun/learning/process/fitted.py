@@ -7,7 +7,7 @@ import numpy as np
 
 from forerun.core.errors import InputError
 from forerun.estimators.process.direct import Evaluator
-from forerun.estimators.process.fqe import DivergenceError, Q
+from forerun.estimators.process.fqe import DivergenceError, Q, Regressor
 from forerun.estimators.process.linear import LinearQ
 from forerun.estimators.process.regressors import rows_for
 from forerun.learning.process.fqi import fit_habits, fqi, greedy
@@ -20,14 +20,16 @@ MIN_EPISODES = 6
 
 
 class FittedSearch:
+    """`judge` is a regressor for the held-out episodes, where the one that learns is too slow."""
+
     known: tuple[Response, ...] = ()
     local = False
 
-    def __init__(self, whole: Evaluator) -> None:
+    def __init__(self, whole: Evaluator, judge: Regressor | None = None) -> None:
         data, self.regressor = whole.data, whole.regressor
         held = held_out(data, whole.seed)
         self.rows = rows_for(self.regressor, data.select(~held))
-        self.evaluator = Evaluator(data.select(held), self.regressor, whole.seed)
+        self.evaluator = Evaluator(data.select(held), judge or self.regressor, whole.seed)
         self.habits: Outputs | None = None
         self.least, self.allowed = 0.0, np.ones((len(self.rows.points), data.actions), bool)
         if data.discrete:

@@ -1,4 +1,4 @@
-"""Batch policy learning under constraints for a logged process: the game, with FQI and FQE."""
+"""Batch policy learning under constraints for a logged process: the game, and who responds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

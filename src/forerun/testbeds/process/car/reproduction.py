@@ -4,8 +4,14 @@ import numpy as np
 
 from forerun.core.charts import Table
 from forerun.core.findings import Finding
-from forerun.policies.process.mixture import Member, Mixture
-from forerun.study.process.learn import LEARNED, learn_process
+from forerun.learning.charts import game_charts
+from forerun.learning.game import Outcome, play
+from forerun.learning.multipliers import ProjectedGradient
+from forerun.learning.process.fitted import FittedSearch
+from forerun.learning.process.learner import figure_of
+from forerun.learning.process.response import Response
+from forerun.study.process.evaluate import Scoreboard, evaluator_for
+from forerun.study.process.learn import LEARNED
 from forerun.study.process.study import ProcessStudy, load_process
 from forerun.study.result import Result
 from forerun.testbeds.process.car.track import (
@@ -17,60 +23,78 @@ from forerun.testbeds.process.car.track import (
     noisy,
 )
 
-# The paper's 0.95 sees a second ahead, so limits on it say nothing of the rest of a lap.
-DISCOUNT, NOISE = 0.99, 0.15
+DISCOUNT, NOISE = 0.95, 0.15
 # Training and logging draw their tracks from 1000 up, and the DQN's checkpoint is picked on 0 to 3.
 LIMIT_TRACKS, TEST_TRACKS = range(100, 130), range(500, 550)
-LOST = 40  # the lane cost that would follow running off the track, where a logged episode ends
+# Well above this bound on the multipliers, the best response is to stay at the start line.
+FIRST_MULTIPLIERS, BOUND, RATE, ROUNDS = (8.0, 15.0), 26.0, 2.0, 2
+LOST = 40.0  # what running off the track, which ends a logged episode, adds to the lane cost
 
 
 def reproduce_car(
-    seed: int = 0, dqn_steps: int = 100_000, log_steps: int = 94_225
+    seed: int = 0, dqn_steps: int = 100_000, log_steps: int = 330_000, fit_steps: int = 800
 ) -> dict[str, Result]:
     """Train the DQN, log it with noise, learn from that log alone, and drive all three."""
     car = Car()
+    from forerun.estimators.process.network import Network
     from forerun.testbeds.process.car.dqn import driver, train_dqn
 
     dqn = driver(train_dqn(car, dqn_steps, 0.97, seed))
+    sample = drive(car, dqn, LIMIT_TRACKS).mean(0)
     log = log_driver(car, noisy(dqn, NOISE, seed), log_steps, seed)
-    result, mixture = learn_process(_study(log, drive(car, dqn, LIMIT_TRACKS).mean(0)), seed)
+    study = _study(log, *sample[1:3] / 2 / (sample[3] / SECONDS_PER_STEP))
+    network = Network(widths=(128, 128), steps=fit_steps, seed=seed)
+    search = FittedSearch(
+        evaluator_for(study, network, seed), evaluator_for(study, None, seed).regressor
+    )
+    outcome = _play(search)
+    board = Scoreboard(study, search.evaluator, "fqe")
+    board.add(LEARNED, figure_of(outcome.mixture))
+    result = board.result
     driven = {
         "online DQN": drive(car, dqn, TEST_TRACKS).mean(0),
         "logging driver": drive(car, noisy(dqn, NOISE, seed), TEST_TRACKS).mean(0),
+        LEARNED: np.sum([weight * _drive(car, study, each) for weight, each in outcome.mixture], 0),
     }
-    if mixture is not None:
-        driven[LEARNED] = _drive(car, mixture)
-        result.findings.append(_judge(driven[LEARNED], driven["online DQN"]))
+    result.findings.append(_judge(driven[LEARNED], driven["online DQN"]))
     result.tables.append(_table(driven))
+    result.charts += game_charts(outcome, list(study.costs)[:3])
     result.job = "reproduce"
     return {"": result}
 
 
-def _study(log: dict[str, np.ndarray], dqn: np.ndarray) -> ProcessStudy:
-    """Each limit is half of what the DQN's mean step adds up to, when it is discounted."""
-    halves = dqn[1:3] / (dqn[3] / SECONDS_PER_STEP) / (1 - DISCOUNT) / 2
-    tables = {
-        "title": "The car",
-        "transitions": {"discount": DISCOUNT},
-        "costs": {"cost": "cost", "braking": "braking", "lane": f"lane + {LOST} * terminal"},
-        "limits": dict(zip(COSTS[1:], halves.tolist(), strict=True)),
+def _study(log: dict[str, np.ndarray], braking: float, lane: float) -> ProcessStudy:
+    """The limits are on the excess over an allowance for each step."""
+    costs = {
+        "cost": "cost",
+        "excess_braking": f"braking - {braking:.4f}",
+        "excess_lane": f"lane - {lane:.4f}",
+        "lost": "terminal",
     }
-    return load_process(tables, "car", log=log)
+    limits = {"excess_braking": 0, "excess_lane": 0}
+    tables = {"transitions": {"discount": DISCOUNT}, "costs": costs, "limits": limits}
+    return load_process({"title": "The car", **tables}, "car", log=log)
 
 
-def _drive(car: Car, mixture: Mixture) -> np.ndarray:
+def _play(search: FittedSearch) -> Outcome[Response]:
+    setter = ProjectedGradient(2, BOUND, RATE)
+    setter.multipliers = np.array(FIRST_MULTIPLIERS)
+    return play(
+        lambda prices: search.respond(np.array([1.0, *prices, LOST * prices[1]])),
+        lambda response: response.figure.value[:3],
+        [0.0, 0.0],
+        setter,
+        gap=0.01,
+        rounds=ROUNDS,
+        patience=ROUNDS,
+    )
+
+
+def _drive(car: Car, study: ProcessStudy, member: Response) -> np.ndarray:
     """Every member drives every track, which gives a mixture's mean without its lottery's noise."""
-    space = mixture.space
-
-    def alone(member: Member) -> np.ndarray:
-        controller = Mixture(space, [(1.0, member)])
-
-        def act(state: np.ndarray) -> int:
-            return int(controller.step(dict(zip(space.states, state, strict=True)))["action"])
-
-        return drive(car, act, TEST_TRACKS).mean(0)
-
-    return np.sum([weight * alone(member) for weight, member in mixture.members], 0)
+    greedy, choices = member.policy, study.data.space.choices
+    assert callable(greedy) and choices is not None
+    return drive(car, lambda state: int(choices[greedy(state[None])[0], 0]), TEST_TRACKS).mean(0)
 
 
 def _judge(learned: np.ndarray, dqn: np.ndarray) -> Finding:

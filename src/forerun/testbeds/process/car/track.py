@@ -19,7 +19,8 @@ COSTS = ("cost", "braking", "lane")
 
 _HALF_WIDTH = 40 / 6
 _AHEAD = np.array([2, 4, 7, 11, 16, 22])  # tiles
-_LOST = 2.5  # half-widths from the centre
+_CENTRED, _LOST = 0.2, 2.5  # half-widths from the centre
+_SHORTEST = 10  # steps in a logged episode
 FEATURES = 8 + len(_AHEAD)
 
 
@@ -48,6 +49,10 @@ class Car:
         # standing at the start would seem to pay at every step.
         self.head_start = self.env.prev_reward = self.env.reward
         return self._observe()
+
+    @property
+    def centred(self) -> bool:
+        return abs(self.offset) < _CENTRED and abs(self.heading) < _CENTRED
 
     @property
     def lost(self) -> bool:
@@ -122,16 +127,22 @@ def noisy(act: Callable[[np.ndarray], int], share: float, seed: int) -> Callable
 def log_driver(
     car: Car, act: Callable[[np.ndarray], int], steps: int, seed: int
 ) -> dict[str, np.ndarray]:
-    """Columns for a study. An episode is a lap of a random track, or ends where the car is lost."""
+    """Columns for a study, from driving on random tracks.
+
+    A new episode starts whenever the car is back in the middle of the lane. Discounted costs then
+    speak for the whole lap, and not for its start or for recovery from the noise.
+    """
     random, episode = np.random.default_rng(seed), -1
     rows: list[tuple] = []
     while len(rows) < steps:
-        state, episode = car.reset(int(random.integers(1000, 2**31))), episode + 1
+        state, age = car.reset(int(random.integers(1000, 2**31))), _SHORTEST
         for _ in range(STEPS):
+            if age >= _SHORTEST and car.centred:
+                episode, age = episode + 1, 0
             action = act(state)
             after, costs, over = car.step(action)
             rows.append((episode, state, action, after, car.lost, *costs))
-            state = after
+            state, age = after, age + 1
             if over or car.lost:
                 break
     names = ("episode", "state", "action", "next_state", "terminal", *COSTS)
