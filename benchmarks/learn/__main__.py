@@ -74,6 +74,11 @@ def _travel(log, action):
     return np.abs(np.diff(log.column(action))).mean() * log.steps_per_day
 
 
+def _share(cost, limit):
+    """Today's controller may cost nothing, and then the limit is 0."""
+    return cost / limit if limit else np.inf if cost else 0.0
+
+
 def measure(case, elsewhere, network):
     file = case / "described.toml"
     study, prices = with_bill(load_study(file if file.exists() else case / "study.toml"))
@@ -105,7 +110,7 @@ def measure(case, elsewhere, network):
             run = run_candidate(log, scenario, controller.policy, logged)
             after, limits = costs_over(run, log, study.costs), study.limits_for(before)
             entry[f"{label} cost"] = after[main] / before[main]
-            entry[f"{label} of limit"] = max(after[name] / x for name, x in limits.items())
+            entry[f"{label} of limit"] = max(_share(after[name], x) for name, x in limits.items())
             entry |= safeguards(log, logged, run) if label == "own" else {}
     return entry
 
