@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from threadpoolctl import threadpool_limits
+
 from forerun.core.charts import Chart, Table
 from forerun.core.errors import InputError, suggest
 from forerun.core.findings import Finding
@@ -56,6 +58,7 @@ def evaluate(
     return _replay(study, bootstrap, seed, weather)
 
 
+@threadpool_limits.wrap(1)
 def _arx(
     study: BuildingStudy, refits: int, seed: int, discount: float, order: int | str | None
 ) -> Result:
