@@ -136,6 +136,16 @@ def test_a_zone_that_starts_late_is_not_taken_for_a_weak_radiator():
     assert record.full[1][late, 0].mean() < 0.1 < record.full[1][late, 1].mean()
 
 
+@pytest.mark.parametrize(("raised", "lit"), [("hours", True), ("coin", False)])
+def test_lights_may_follow_a_timetable_but_not_an_experiment(raised, lit):
+    plant = RcPlant("water")
+    plant.given["coin"] = np.random.default_rng(0).integers(2, size=225).repeat(12)[:2689] * 1.0
+    log = load_study(plant.study(same={}), plant.frame(heat_sp=f"18 + 3 * {raised}")).log
+    system = build_system(log)
+    zone = gather(log, system, clusters(log, system)[0], []).zones[0]
+    np.testing.assert_array_equal(zone.hours, lit * log.column("hours"))
+
+
 def test_a_backtest_predicts_days_that_it_never_saw():
     plant = RcPlant("air")
     result = forerun.backtest(

@@ -28,6 +28,7 @@ from forerun.dynamics.zones.lags import following
 from forerun.logs.log import Log
 
 MOST_ROWS, MOST_CELLS = 9000, 130_000  # rows, and rows times zones, that are fitted
+IRREGULAR = 0.5  # of their variance, that the time of the week leaves unexplained
 SIZE = Prior(1.0, 1.0, 0.12, 0.5)
 
 
@@ -81,6 +82,7 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     landings, cycles = find_regimes(log, records, readings, meters)
     steady = steadied(log, records, landings, start)
     hours = np.max([each.serves * _hours(each, end) for each in records], axis=0)
+    hours = np.column_stack([_routine(log, each) for each in hours.T])
     calm = dict(zip(names, (log.matrix(names) + (steady - start) * system.degree).T, strict=True))
     zones = [
         HeldZone((name,), system.neighbours[name], calm[name], system.weather, True, own, calm)
@@ -181,6 +183,13 @@ def _hours(record: Record, end: np.ndarray) -> np.ndarray:
     aim = sign * end - record.gap[sign]
     low, high = np.quantile(aim, [0.1, 0.9], axis=0)
     return (high - low >= SETBACK) & (aim > (low + high) / 2)
+
+
+def _routine(log: Log, hours: np.ndarray) -> np.ndarray:
+    """Lights may follow hours that keep to the week, but not an experiment's switching."""
+    slot = np.unique(24 * log.column("weekday") + log.column("hour"), return_inverse=True)[1]
+    usual = (np.bincount(slot, hours) / np.bincount(slot))[slot]
+    return hours if np.var(hours - usual) <= IRREGULAR * np.var(hours) else np.zeros(len(log))
 
 
 def _resting(records: list[Record], meter: str) -> np.ndarray:

@@ -68,7 +68,7 @@ class HeldZone(Group):
 
 def _timetable(log: Log, hours: np.ndarray) -> np.ndarray:
     """A step at each hour of a workday on which the zone is used, less its mean over the day."""
-    used = (np.bincount(log.day, hours) > 0)[log.day] | (not hours.any())
+    used = (np.bincount(log.day, hours) > 0)[log.day]
     starts = np.arange(1, 24)
     steps = (log.column("hour")[:, None] >= starts) - (24 - starts) / 24
     return steps * (used & (log.column("weekday") < 5))[:, None]
