@@ -49,17 +49,24 @@ class LoggedAction:
         return float(self.building.log.column(self.name).std())
 
     @cached_property
-    def own_share(self) -> float:
+    def untrimmed_share(self) -> float:
         """The share of its movement that nothing else in the log could stand in for."""
         building, log = self.building, self.building.log
         # With no column for people, a comfort schedule may well mark their coming and going.
         people = "occupancy" in map(building.system.quantities.get, building.system.weather.others)
-        own = excitation(building, self.name, () if people else log.signals.schedules)
-        whole = max(self.movement, CALIBRATION.movement_floor * self.span)
-        if own.std() >= CALIBRATION.clear_excitation * whole:
-            return float(own.std() / whole)
-        trimmed = trims(log, building.system.weather, self.name, self.emitters[0].zones)
-        return float(np.hypot(own.std(), CALIBRATION.trim_weight * trimmed.std()) / whole)
+        return self._share(excitation(building, self.name, () if people else log.signals.schedules))
+
+    @cached_property
+    def own_share(self) -> float:
+        """The same, with an operator's trims where that is little."""
+        if self.untrimmed_share >= CALIBRATION.clear_excitation:
+            return self.untrimmed_share
+        log, weather = self.building.log, self.building.system.weather
+        trimmed = self._share(trims(log, weather, self.name, self.emitters[0].zones))
+        return float(np.hypot(self.untrimmed_share, CALIBRATION.trim_weight * trimmed))
+
+    def _share(self, part: np.ndarray) -> float:
+        return float(part.std() / max(self.movement, CALIBRATION.movement_floor * self.span))
 
 
 def fragmented(action: LoggedAction) -> str | None:

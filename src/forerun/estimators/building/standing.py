@@ -76,9 +76,13 @@ class Standing:
         served = set(() if self.reads.isdisjoint(signals.meters) else building.system.zones)
         misfit = max(_misfit(self._forecasts(each)) for each in (self.reads, fed_back, served))
         peak, state = self.cost.within_day == "max", self.reads.intersection(signals.states)
+        plant = _plant(building)
+        # A heat pump's meter hides how quickly the rooms answer, unless an experiment shows it.
+        if plant == "pumped" and state and all(each.tested for each in self.support.evidence):
+            plant = "commanded"
         return Doubts(
             "state" if state else "peak" if peak else "use",
-            _plant(building),
+            plant,
             extrapolation.departures,
             replace(extrapolation.inflation, misfit=misfit),
             self.misses,

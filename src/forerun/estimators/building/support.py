@@ -39,6 +39,7 @@ class Evidence:
     experiment: Experiment | None
     probe: Expression  # above zero on the steps where a candidate relies on this action's effect
     undescribed: bool = False  # the study, and not the log, is what lacks something
+    tested: bool = False  # whether it moves enough on its own, even without trims
 
     def finding(self, policy: str | None = None) -> Finding:
         blind = self.grade == "blind"
@@ -170,7 +171,10 @@ def _evidence(building: Building, name: str) -> Evidence:
         if idle_setpoint
         else _departure(building, (name,))
     )
-    return Evidence(name, share, grade, action.is_setpoint, reason, experiment, probe)
+    tested = action.untrimmed_share >= CALIBRATION.clear_excitation
+    return Evidence(
+        name, share, grade, action.is_setpoint, reason, experiment, probe, tested=tested
+    )
 
 
 def _unwired(log: Log, actions: tuple[str, ...]) -> Evidence:
