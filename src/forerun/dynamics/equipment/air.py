@@ -70,7 +70,7 @@ class Air(NamedTuple):
 PRIORS = {
     "ventilation": Prior(0.1, 0.15, by_zone=0.06),
     "leakage": Prior(0.0, 0.04, -0.1),
-    "fan": Prior(0.3, 0.25),
+    "fan": Prior(0.45, 0.2),
     "warmth": Prior(0.9, 0.15),
     "staging": Prior(0.0, 0.5),
     "cycling": Prior(1.0, 0.5),

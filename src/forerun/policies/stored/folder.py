@@ -12,7 +12,7 @@ import numpy as np
 from forerun.core.errors import InputError
 
 FORMAT = 2  # the newest. It adds the types of a supervised building controller
-MANIFEST, WEIGHTS = FILES = ("controller.json", "weights.npz")
+MANIFEST, WEIGHTS = "controller.json", "weights.npz"
 
 
 class Stored(NamedTuple):

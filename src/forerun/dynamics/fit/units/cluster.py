@@ -120,7 +120,7 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
         whole.shows.append(place)
     readings = readings / sizes
     beside = [each.heat for each in emitters if each.meter in (None, *meters)]
-    base, loads = metering.other_loads(log, system, beside), []
+    base, loads = metering.other_loads(log, system, beside, hours.mean(1)), []
     for meter, reading in enumerate(readings.T):
         spread, usual = metering.base_spread(reading), float(np.sqrt(np.mean(reading**2)))
         resting, hinges = _resting(records, meters[meter]), len(metering.BALANCES)

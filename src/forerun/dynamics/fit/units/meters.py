@@ -39,7 +39,9 @@ def averaging(log: Log, meter: str, rows: np.ndarray) -> sparse.csr_array:
     return member @ sparse.diags_array(1 / np.bincount(window)) @ member.T
 
 
-def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> np.ndarray:
+def other_loads(
+    log: Log, system: System, heats: Sequence[np.ndarray], used: np.ndarray
+) -> np.ndarray:
     """Columns whose weights share one prior, after a constant. Those of `cold` come last."""
     hours = np.arange(24)
     apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
@@ -49,6 +51,7 @@ def other_loads(log: Log, system: System, heats: Sequence[np.ndarray] = ()) -> n
     people = [name for name in system.weather.others if system.quantities.get(name) == "occupancy"]
     year = log.column("@date") * 2 * np.pi / 365.25
     logged = [(log.column(name), 1.0) for name in people]
+    logged += [(used, 0.3)]  # lights that keep the plant's hours, and would pass for its fans
     logged += [(log.column(name), 0.15) for name in system.weather.sunny]
     logged += [(each, 10.0) for each in heats] + [(np.cos(year), 0.1), (np.sin(year), 0.1)]
     columns = [weight * each / (np.abs(each).max() + 1e-12) for each, weight in logged]

@@ -53,7 +53,8 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
     log, model = cluster.log, cluster.model
     vectors = np.array([posterior.best, *(vector for _, vector in posterior.folds)])
     needs, values = cluster.need(vectors), model.values(posterior.best)
-    other = metering.other_loads(log, cluster.system, cluster.beside)
+    hours = np.mean([zone.hours for zone in cluster.zones], axis=0)
+    other = metering.other_loads(log, cluster.system, cluster.beside, hours)
     readings = log.matrix(cluster.meters) / cluster.sizes
     resolved = [metering.averaging(log, name, np.arange(len(log))) for name in cluster.meters]
 
