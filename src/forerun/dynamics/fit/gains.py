@@ -15,6 +15,12 @@ def harmonics(log: Log, count: int, first: int = 1) -> np.ndarray:
     return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
+def timer_slots(log: Log, parts: int = 1) -> np.ndarray:
+    """Each row's slot among so many parts of each hour, on workdays, Saturdays and Sundays."""
+    hours = log.column("hour") + 24 * np.maximum(log.column("weekday") - 4, 0)
+    return (parts * hours + 1e-6).astype(int)
+
+
 def add_gains(terms: Terms, log: Log, weather: Weather) -> None:
     """Logged gains through short lags, and unlogged ones as daily cycles."""
     slow, quick = (within(log.step, hours) for hours in (10, 4))

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import least_squares, nnls
 
+from forerun.dynamics.fit.gains import timer_slots
 from forerun.dynamics.fit.least_squares import blocks
 from forerun.dynamics.rollout.tracers import Logged, Tracers
 from forerun.dynamics.system.system import System
@@ -88,12 +89,12 @@ def _releases(log: Log, system: System) -> Float[np.ndarray, "rows columns"]:
 
     Timetables move in steps. A smoother one would leave its misfit to the air change rates.
     """
-    hour, day = log.column("hour").astype(int), np.maximum(log.column("weekday") - 4, 0).astype(int)
-    hours = np.eye(72)[24 * day + hour]
+    slots = timer_slots(log)
+    hours = np.eye(72)[slots]
     people = [n for n in system.weather.others if system.quantities.get(n) == "occupancy"]
     if people:
         present = np.abs(log.column(people[0]))[:, None] / np.abs(log.column(people[0])).max()
-        hours = np.column_stack([hours * present, np.eye(24)[hour] * (1 - present)])
+        hours = np.column_stack([hours * present, np.eye(24)[slots % 24] * (1 - present)])
     return hours[:, hours.any(0)]
 
 

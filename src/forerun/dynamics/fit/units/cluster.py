@@ -38,7 +38,7 @@ class Cluster:
     system: System
     zones: list[HeldZone]
     emitters: list[Emitter]  # commanded ones in the same zones
-    beside: list[np.ndarray]  # the heat of commanded ones that may share its meters
+    other_loads: Float[np.ndarray, "rows loads"]  # that may share its meters, over all rows
     columns: Columns
     model: Model  # over all rows
     landings: dict[tuple[Unit, int], list[Landing]]
@@ -128,7 +128,7 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
         used = np.arange(base.shape[1] - hinges if spread or beside or clocked else 1)
         own = [Prior(spread / 1.5, spread + 0.02 * usual, -np.inf)]
         own += [Prior(0.0, max(spread, clocked) or 0.1 * usual, -np.inf)] * (len(used) - 1)
-        if metering.heats_elsewhere(log, system, reading, resting):
+        if metering.heats_elsewhere(log, base[:, -1], reading, resting):
             used = np.r_[used, np.arange(base.shape[1])[-hinges:]]
             own += [Prior(0.0, usual)] * hinges
         places = [parameters.add(("base", meter, n), each)[0] for n, each in enumerate(own)]
@@ -146,7 +146,7 @@ def gather(log: Log, system: System, units: Sequence[Unit], emitters: Sequence[E
     )
     vector = np.r_[vector, problem.mean[len(vector) :]]
     facts = landings, cycles, meters, sizes / factors, rows
-    return Cluster(log, system, zones, near, beside, columns, whole, *facts, problem, vector)
+    return Cluster(log, system, zones, near, base, columns, whole, *facts, problem, vector)
 
 
 def _record(

@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from forerun.dynamics.equipment.prior import Prior
 from forerun.dynamics.fit.emitters import polarity
+from forerun.dynamics.fit.gains import timer_slots
 from forerun.dynamics.fit.resolution import windows
 from forerun.dynamics.fit.units.thermostats import lasting
 from forerun.dynamics.fit.units.units import Unit
@@ -42,12 +43,11 @@ def averaging(log: Log, meter: str, rows: np.ndarray) -> sparse.csr_array:
 def other_loads(
     log: Log, system: System, heats: Sequence[np.ndarray], used: np.ndarray
 ) -> np.ndarray:
-    """Columns whose weights share one prior, after a constant. Those of `cold` come last."""
+    """Columns whose weights share one prior, after a constant. Those of `_cold` come last."""
     hours = np.arange(24)
     apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
     alike = np.kron(0.6 * np.eye(3) + 0.4, np.exp(-apart / PROFILE_HOURS))
-    kind = np.maximum(log.column("weekday") - 4, 0).astype(int)  # workday, Saturday, Sunday
-    profile = np.linalg.cholesky(alike)[24 * kind + log.column("hour").astype(int)]
+    profile = np.linalg.cholesky(alike)[timer_slots(log)]
     people = [name for name in system.weather.others if system.quantities.get(name) == "occupancy"]
     year = log.column("@date") * 2 * np.pi / 365.25
     logged = [(log.column(name), 1.0) for name in people]
@@ -55,10 +55,10 @@ def other_loads(
     logged += [(log.column(name), 0.15) for name in system.weather.sunny]
     logged += [(each, 10.0) for each in heats] + [(np.cos(year), 0.1), (np.sin(year), 0.1)]
     columns = [weight * each / (np.abs(each).max() + 1e-12) for each, weight in logged]
-    return np.column_stack([np.ones(len(log)), profile, *columns, cold(log, system)])
+    return np.column_stack([np.ones(len(log)), profile, *columns, _cold(log, system)])
 
 
-def cold(log: Log, system: System) -> np.ndarray:
+def _cold(log: Log, system: System) -> np.ndarray:
     """What heaters in rooms that are not logged would draw, for each of BALANCES."""
     if not system.weather.outdoor:
         return np.zeros((len(log), len(BALANCES)))
@@ -66,10 +66,10 @@ def cold(log: Log, system: System) -> np.ndarray:
     return np.maximum(np.array(BALANCES) - felt[:, None], 0) / 10
 
 
-def heats_elsewhere(log: Log, system: System, reading: np.ndarray, idle: np.ndarray) -> bool:
+def heats_elsewhere(log: Log, cold: np.ndarray, reading: np.ndarray, idle: np.ndarray) -> bool:
     """Whether a meter follows the cold while every logged zone is idle."""
     rows = lasting(log, idle)
-    own, colder = reading[rows], cold(log, system)[rows, -1]
+    own, colder = reading[rows], cold[rows]
     if rows.sum() < log.steps_per_day or own.std() < SHARED * reading.std():
         return False
     return bool(np.cov(own, colder)[0, 1] > 0.5 * own.std() * colder.std())

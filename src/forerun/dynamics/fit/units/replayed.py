@@ -53,8 +53,6 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
     log, model = cluster.log, cluster.model
     vectors = np.array([posterior.best, *(vector for _, vector in posterior.folds)])
     needs, values = cluster.need(vectors), model.values(posterior.best)
-    hours = np.mean([zone.hours for zone in cluster.zones], axis=0)
-    other = metering.other_loads(log, cluster.system, cluster.beside, hours)
     readings = log.matrix(cluster.meters) / cluster.sizes
     resolved = [metering.averaging(log, name, np.arange(len(log))) for name in cluster.meters]
 
@@ -63,7 +61,7 @@ def replayed(cluster: Cluster, posterior: Posterior, rng: np.random.Generator) -
         zones = model.zones(own, need)
         errors = model.read(own, model.means(own, zones.flows)) - readings
         for index, (columns, places) in enumerate(cluster.problem.loads):
-            errors[:, index] += other[:, columns] @ vector[places]
+            errors[:, index] += cluster.other_loads[:, columns] @ vector[places]
             errors[:, index] = resolved[index] @ errors[:, index]
         return zones, errors * log.usable[:, None]
 

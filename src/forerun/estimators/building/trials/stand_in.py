@@ -10,6 +10,7 @@ from forerun.core.expressions import Expression
 from forerun.core.policy import Policy
 from forerun.core.signals import Read
 from forerun.core.tree import Number, call
+from forerun.dynamics.fit.gains import timer_slots
 from forerun.estimators.building.formulas import combine
 from forerun.estimators.building.logger import among
 from forerun.logs.log import Log
@@ -102,8 +103,7 @@ def _copy(log: Log, ran: np.ndarray, action: str) -> _Copy:
 
 def _timer(log: Log, parts: int) -> np.ndarray:
     """Marks each of so many parts of each hour, on weekdays, Saturdays and Sundays."""
-    hours = log.column("hour") + 24 * np.maximum(log.column("weekday") - 4, 0)
-    return np.eye(72 * parts)[(parts * hours + 1e-6).astype(int)]
+    return np.eye(72 * parts)[timer_slots(log, parts)]
 
 
 def _resting(values: np.ndarray, low: float, high: float) -> tuple[float, float]:

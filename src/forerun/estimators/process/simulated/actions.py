@@ -15,7 +15,7 @@ from forerun.estimators.process.habits import Habits
 from forerun.estimators.process.supervised import cross_entropy, fit_network, forward
 from forerun.policies.networks.dense import Dense, Scaler
 
-_LEAST_NOISE = -5.0  # the log of a share of the logged actions' spread
+_LEAST_NOISE = -5.0  # the log of a share of a target's spread
 _USUAL = 0.998  # the share of logged continuous actions that count as tried
 
 
@@ -64,40 +64,41 @@ class Normal(NamedTuple):
         targets = np.hstack([action, 1.0 * (action == high) - (action == low)])
         rough = fit_network(states, targets, held, _misfit, seed)
         logger = fit_network(states, targets, held, _misfit, seed, rough)
-        mean, noise = map(np.asarray, _parts(logger(states)))
+        mean, noise = map(np.asarray, normal_parts(logger(states)))
         strays = np.abs(action - np.clip(mean, low, high)) / np.exp(noise)
         return cls(_folded(logger), low, high, np.quantile(strays, _USUAL, axis=0).astype("f"))
 
     def draw(self, key: Array, outputs: Array) -> Array:
-        mean, noise = _parts(outputs)
+        mean, noise = normal_parts(outputs)
         return mean + jnp.exp(noise) * jax.random.normal(key, mean.shape)
 
     def likeliest(self, outputs: Array) -> Array:
-        return _parts(outputs)[0]
+        return normal_parts(outputs)[0]
 
     def possible(self, action: Array) -> Array:
         return jnp.clip(action, self.low, self.high)
 
     def log_chance(self, outputs: Array, action: Array) -> Float[Array, "*lanes"]:
-        mean, noise = _parts(outputs)
+        mean, noise = normal_parts(outputs)
         return -(noise + ((action - mean) * jnp.exp(-noise)) ** 2 / 2).sum(-1)
 
     def entropy(self, outputs: Array) -> Float[Array, "*lanes"]:
-        return _parts(outputs)[1].sum(-1)
+        return normal_parts(outputs)[1].sum(-1)
 
     def untried(self, state: Array, action: Array) -> Bool[Array, "*lanes"]:
-        mean, noise = _parts(forward(self.logger, state))
+        mean, noise = normal_parts(forward(self.logger, state))
         return (jnp.abs(action - self.possible(mean)) > self.reach * jnp.exp(noise)).any(-1)
 
 
-def _parts(outputs: Array) -> tuple[Array, Array]:
+def normal_parts(outputs: Array) -> tuple[Array, Array]:
+    """A network's outputs as each target's mean and log spread."""
     mean, noise = jnp.split(outputs, 2, -1)
     return mean, _LEAST_NOISE + jax.nn.softplus(noise - _LEAST_NOISE)
 
 
 def _misfit(outputs: Array, targets: Array) -> Array:
     """The targets are an action, and the end of its range that it was clipped at, as -1, 0 or 1."""
-    (mean, noise), (action, end) = _parts(outputs), jnp.split(targets, 2, -1)
+    (mean, noise), (action, end) = normal_parts(outputs), jnp.split(targets, 2, -1)
     score = (mean - action) * jnp.exp(-noise)
     past = jax.nn.softplus(-1.6 * end * score * (1 + 0.044 * jnp.minimum(score**2, 25)))  # -log Φ
     return jnp.where(end == 0, noise + score**2 / 2, past).sum(-1).mean()

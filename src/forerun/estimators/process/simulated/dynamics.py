@@ -13,6 +13,7 @@ import optax
 from jaxtyping import Float
 
 from forerun.core.arrays import Array
+from forerun.estimators.process.simulated.actions import normal_parts
 from forerun.estimators.process.simulated.potential import fit_potential
 from forerun.estimators.process.simulated.states import Form
 from forerun.estimators.process.supervised import ADAM, descend, forward, fresh_layers, zeros_like
@@ -24,7 +25,6 @@ _STAGES, _ROWS_A_STAGE = (3, 20), 2000
 _MANY = 1000  # endings, under which a trend in their costs would be wild away from them
 _FOLDS, _CHECKED = 8, 2048
 _EVENTFUL = 0.3  # rows drawn for their chance of an ending or a switch, for each one drawn evenly
-_LEAST_NOISE = -5.0  # the log of a share of what the trend leaves
 
 
 class Step(NamedTuple):
@@ -151,8 +151,7 @@ def _outputs(layers: Any, inputs: Array) -> Array:
 
 def _parts(outputs: Array) -> tuple[Array, Array, Array]:
     """Each target's mean and log spread, and the logit of the episode's end."""
-    mean, noise = jnp.split(outputs[..., :-1], 2, -1)
-    return mean, _LEAST_NOISE + jax.nn.softplus(noise - _LEAST_NOISE), outputs[..., -1]
+    return *normal_parts(outputs[..., :-1]), outputs[..., -1]
 
 
 @jax.jit
